@@ -4,10 +4,7 @@
 
 #include <stdint.h>
 
-#define SECOND_MS INT64_C(1000)
-#define MINUTE_MS (60 * SECOND_MS)
-#define HOUR_MS (60 * MINUTE_MS)
-#define DAY_MS (24 * HOUR_MS)
+#include "base/util.h"
 
 /* Never steps. For deadlines. */
 int64_t clock_steady_ms(void);

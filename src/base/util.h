@@ -31,6 +31,11 @@
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
+#define SECOND_MS INT64_C(1000)
+#define MINUTE_MS (60 * SECOND_MS)
+#define HOUR_MS (60 * MINUTE_MS)
+#define DAY_MS (24 * HOUR_MS)
+
 /* For our own mistakes only. It stays on in releases, so no input may reach one. */
 #define REQUIRE(condition) ((condition) ? (void)0 : require_failed(__FILE__, __LINE__, #condition))
 void require_failed(const char *file, int line, const char *condition) NO_RETURN;

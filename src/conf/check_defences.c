@@ -67,10 +67,10 @@ static bool tells_visitors_apart(const struct sources *per)
     return false;
 }
 
-static void give_ban_rate(struct allowance *allowance, int64_t ban_ms)
+static void give_ban_rate(struct quota *quota, int64_t ban_ms)
 {
-    allowance->ban_rate = allowance->rates.items[0];
-    allowance->ban_rate.window_ms = ban_ms;
+    quota->ban_rate = quota->rates.items[0];
+    quota->ban_rate.window_ms = ban_ms;
 }
 
 static void complete_ban(struct loader *loader, const struct section *section)

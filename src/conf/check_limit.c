@@ -22,13 +22,13 @@ static const char *key_for(struct loader *loader, const struct section *section,
 }
 
 static void check_cost(struct loader *loader, const struct section *section, const char *key,
-                       int64_t cost, const struct allowance *allowance, const struct rate *rate)
+                       int64_t cost, const struct quota *quota, const struct rate *rate)
 {
-    if (allowance->burst > 0 && cost > allowance->burst)
+    if (quota->burst > 0 && cost > quota->burst)
         report_error(loader->report, section_place(section, key),
                      "%s: %" PRId64 " is more than a burst of %" PRId64 " can ever pay", key, cost,
-                     allowance->burst);
-    else if (allowance->burst == 0 && cost > rate->quota)
+                     quota->burst);
+    else if (quota->burst == 0 && cost > rate->quota)
         report_error(loader->report, section_place(section, key),
                      "%s: %" PRId64 " is more than the rate %s can ever pay", key, cost,
                      rate->text);
@@ -51,30 +51,30 @@ static const char *judge_rate(const struct limit *limit, const struct rate *rate
     return NULL;
 }
 
-static void check_allowance(struct loader *loader, const struct section *section,
-                            const struct allowance *allowance)
+static void check_quota(struct loader *loader, const struct section *section,
+                        const struct quota *quota)
 {
     const struct limit *limit = section->object;
-    const char *rate_key = key_for(loader, section, "rate", allowance->plan);
-    const char *burst_key = key_for(loader, section, "burst", allowance->plan);
+    const char *rate_key = key_for(loader, section, "rate", quota->plan);
+    const char *burst_key = key_for(loader, section, "burst", quota->plan);
 
-    if (allowance->burst > 0 && allowance->rates.count > 1)
+    if (quota->burst > 0 && quota->rates.count > 1)
         report_error(loader->report, section_place(section, burst_key),
                      "%s needs a single rate, and %s has several", burst_key, rate_key);
-    if (allowance->burst > 0 && allowance->burst_is_time != (limit->count == COUNT_TIME))
+    if (quota->burst > 0 && quota->burst_is_time != (limit->count == COUNT_TIME))
         report_error(loader->report, section_place(section, burst_key), "%s must be %s", burst_key,
-                     allowance->burst_is_time ? "a number" : "a duration, since count = time");
-    for (size_t r = 0; r < allowance->rates.count; r++) {
-        const struct rate *rate = &allowance->rates.items[r];
-        const char *problem = judge_rate(limit, rate, allowance->burst);
+                     quota->burst_is_time ? "a number" : "a duration, since count = time");
+    for (size_t r = 0; r < quota->rates.count; r++) {
+        const struct rate *rate = &quota->rates.items[r];
+        const char *problem = judge_rate(limit, rate, quota->burst);
         if (problem != NULL)
             report_error(loader->report, section_place(section, rate_key), "%s: %s %s", rate_key,
                          rate->text, problem);
-        check_cost(loader, section, "cost", limit->cost, allowance, rate);
+        check_cost(loader, section, "cost", limit->cost, quota, rate);
         for (size_t c = 0; c < limit->cost_count; c++) {
             const struct cost *cost = &limit->costs[c];
             check_cost(loader, section, key_for(loader, section, "cost", cost->match->name),
-                       cost->units, allowance, rate);
+                       cost->units, quota, rate);
         }
     }
 }
@@ -86,7 +86,7 @@ static bool complete_plans(struct loader *loader, const struct section *section)
     bool limits_anyone = limit->usual.rates.count > 0;
 
     for (size_t i = 0; i < limit->plan_count; i++) {
-        struct allowance *plan = &limit->plans[i];
+        struct quota *plan = &limit->plans[i];
         if (!plan->has_rates)
             plan->rates = limit->usual.rates;
         if (plan->burst == 0) {
@@ -152,9 +152,9 @@ void check_limit(struct loader *loader, const struct section *section)
     else if (limit->algorithm == TOKEN_BUCKET)
         return;
 
-    check_allowance(loader, section, &limit->usual);
+    check_quota(loader, section, &limit->usual);
     for (size_t i = 0; i < limit->plan_count; i++)
-        check_allowance(loader, section, &limit->plans[i]);
+        check_quota(loader, section, &limit->plans[i]);
 }
 
 static bool chosen_by_client(const struct conf *conf, const struct source *source)

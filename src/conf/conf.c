@@ -147,7 +147,7 @@ bool limit_counts_status(const struct limit *limit, int status)
            (limit->statuses[status / 8] >> status % 8 & 1);
 }
 
-const struct allowance *limit_allowance(const struct limit *limit, const char *plan)
+const struct quota *limit_quota(const struct limit *limit, const char *plan)
 {
     for (size_t i = 0; plan != NULL && i < limit->plan_count; i++)
         if (strcmp(limit->plans[i].plan, plan) == 0)

@@ -89,7 +89,7 @@ struct sources {
 };
 
 /* What a limit allows one plan. No rates: unlimited. */
-struct allowance {
+struct quota {
     const char *plan;
     struct rates rates;
     bool has_rates;
@@ -109,8 +109,8 @@ struct limit {
     const char *name;
     struct conditions conditions;
     size_t number; /* its place in the configuration's `limits` */
-    struct allowance usual;
-    struct allowance *plans;
+    struct quota usual;
+    struct quota *plans;
     size_t plan_count;
     struct sources per;
     int algorithm, align, mode;
@@ -212,6 +212,6 @@ bool conf_runs_cgi(const struct conf *conf);
 bool redis_conf_equal(const struct redis_conf *a, const struct redis_conf *b);
 bool limit_counts_status(const struct limit *limit, int status);
 /* `plan` may be NULL. */
-const struct allowance *limit_allowance(const struct limit *limit, const char *plan);
+const struct quota *limit_quota(const struct limit *limit, const char *plan);
 
 #endif

@@ -129,8 +129,8 @@ void parse_key_sources(struct setting *setting)
     parse_sources(setting, FOR_KEYS);
 }
 
-/* The allowance that this setting belongs to, by its suffix. NULL after an error. */
-static struct allowance *allowance_of(struct setting *setting)
+/* The quota that this setting belongs to, by its suffix. NULL after an error. */
+static struct quota *quota_of(struct setting *setting)
 {
     struct limit *limit = setting->section->object;
 
@@ -141,32 +141,32 @@ static struct allowance *allowance_of(struct setting *setting)
     for (size_t i = 0; i < limit->plan_count; i++)
         if (strcmp(limit->plans[i].plan, setting->suffix) == 0)
             return &limit->plans[i];
-    struct allowance *allowance = LOADER_PUSH(setting->loader, limit->plans, limit->plan_count);
-    allowance->plan = setting->suffix;
-    return allowance;
+    struct quota *quota = LOADER_PUSH(setting->loader, limit->plans, limit->plan_count);
+    quota->plan = setting->suffix;
+    return quota;
 }
 
 void parse_rates(struct setting *setting)
 {
-    struct allowance *allowance = allowance_of(setting);
-    if (allowance == NULL)
+    struct quota *quota = quota_of(setting);
+    if (quota == NULL)
         return;
-    const char *problem = rates_parse(setting->value, &allowance->rates);
+    const char *problem = rates_parse(setting->value, &quota->rates);
     if (problem != NULL)
         setting_error(setting, NULL, "%s", problem);
-    allowance->has_rates = true;
+    quota->has_rates = true;
 }
 
 void parse_burst(struct setting *setting)
 {
-    struct allowance *allowance = allowance_of(setting);
-    if (allowance == NULL)
+    struct quota *quota = quota_of(setting);
+    if (quota == NULL)
         return;
-    setting->field = &allowance->burst;
-    allowance->burst_is_time = units_duration(setting->value, &allowance->burst);
-    if (!allowance->burst_is_time)
+    setting->field = &quota->burst;
+    quota->burst_is_time = units_duration(setting->value, &quota->burst);
+    if (!quota->burst_is_time)
         parse_number(setting);
-    else if (allowance->burst < 1 || allowance->burst > QUOTA_MAX)
+    else if (quota->burst < 1 || quota->burst > QUOTA_MAX)
         setting_error(setting, NULL, "is too short or too long");
 }
 

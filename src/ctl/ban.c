@@ -4,20 +4,21 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "ctl/commands.h"
-#include "ctl/live/ledger.h"
+#include "ctl/live/admin_store.h"
 #include "ctl/live/who.h"
 
 /* The order is deny, ban, exempt, allow, so what was just set may have no effect yet. */
-static bool warn_of_stronger(struct ledger *ledger, const struct who *who, enum override_kind kind)
+static bool warn_of_stronger(struct admin_store *store, const struct who *who,
+                             enum override_kind kind)
 {
     struct overrides list = {0};
     char until[UNITS_TEXT_SIZE];
 
-    if (text_equal(who_is_listed(who, ledger->ctl->conf), "deny"))
+    if (text_equal(who_is_listed(who, store->ctl->conf), "deny"))
         ctl_warn("it gets 403 all the same, since the configuration lists it in deny");
     if (kind == OVERRIDE_BAN)
         return true;
-    const bool well = ledger->ops->overrides(ledger, &list);
+    const bool well = store->ops->overrides(store, &list);
     for (size_t i = 0; well && i < list.count; i++)
         if (list.items[i].kind == OVERRIDE_BAN && who_is_under(who, &list.items[i]))
             ctl_warn("%s is banned until %s, and a ban comes first; reset it, then allow again",
@@ -29,7 +30,7 @@ static bool warn_of_stronger(struct ledger *ledger, const struct who *who, enum 
 static enum ctl_status set(struct ctl *ctl, enum override_kind kind)
 {
     struct who who;
-    struct ledger ledger;
+    struct admin_store store;
     char until[UNITS_TEXT_SIZE];
     int64_t ms = 0;
     int64_t ends_ms = 0;
@@ -49,13 +50,13 @@ static enum ctl_status set(struct ctl *ctl, enum override_kind kind)
 
     const char *member =
         ctl_must(arena_printf(&ctl->arena, "%s:%s", override_names[kind], who.name));
-    if (!ledger_open(&ledger, ctl) || !ledger.ops->override(&ledger, member, ms, &ends_ms))
-        return ledger_finish(&ledger, false);
+    if (!admin_store_open(&store, ctl) || !store.ops->override(&store, member, ms, &ends_ms))
+        return admin_store_finish(&store, false);
     json_text(&ctl->out, "client", who.name);
     json_number(&ctl->out, "until", ends_ms / SECOND_MS);
     ctl_say(ctl, "%s is %s until %s.", who.name, kind == OVERRIDE_BAN ? "banned" : "allowed",
             units_format_time(ends_ms, until));
-    return ledger_finish(&ledger, warn_of_stronger(&ledger, &who, kind));
+    return admin_store_finish(&store, warn_of_stronger(&store, &who, kind));
 }
 
 static enum ctl_status ban(struct ctl *ctl)

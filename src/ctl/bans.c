@@ -6,21 +6,21 @@
 
 static enum ctl_status run(struct ctl *ctl)
 {
-    struct ledger ledger;
-    struct survey survey = {.ledger = &ledger, .only_bans = true};
+    struct admin_store store;
+    struct survey survey = {.store = &store, .only_bans = true};
     struct overrides list = {0};
-    struct inquiry found;
+    struct limit_query found;
 
     if (!ctl_expect(ctl, 0, 0))
         return CTL_USAGE;
     if (!ctl_load(ctl))
         return CTL_FINDING;
-    const bool well = ledger_open(&ledger, ctl) && survey_collect(&survey, &found) &&
-                      ledger.ops->overrides(&ledger, &list);
+    const bool well = admin_store_open(&store, ctl) && survey_collect(&survey, &found) &&
+                      store.ops->overrides(&store, &list);
     if (well && survey_print_bans(ctl, &found, &list, NULL) == 0)
         ctl_say(ctl, "Nobody is banned.");
     overrides_free(&list);
-    return ledger_finish(&ledger, well);
+    return admin_store_finish(&store, well);
 }
 
 const struct command bans_command = {

@@ -44,7 +44,7 @@ static bool check_daemon(struct checkup *checkup)
     bool running = daemon_open(&daemon, &ctl->conf->control);
 
     checkup->subject = "daemon";
-    daemon_order(&daemon, "status");
+    daemon_send(&daemon, "status");
     running = running && daemon_answer(&daemon);
     if (running) {
         checkup->gateway = account_with_id(&ctl->arena, (uid_t)daemon.numbers[1]);

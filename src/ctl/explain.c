@@ -18,12 +18,12 @@
 struct story {
     struct ctl *ctl;
     struct facts facts;
-    struct ledger ledger;
+    struct admin_store store;
     bool knows_counts;
     struct overrides overrides;
     const struct override *standing;
     const struct handler *handler;
-    struct inquiry inquiry;
+    struct limit_query query;
     bool conflict; /* of API keys, and it matters */
     bool capped;   /* by `running`, which only the daemon can judge */
 };
@@ -91,7 +91,7 @@ static void tell_limits(struct story *story)
     static const char *const columns[] = {"name:LIMIT", "applies", "client", "cost", "why", NULL};
     struct ctl *ctl = story->ctl;
     const struct conf *conf = ctl->conf;
-    struct sheet sheet = {.ctl = ctl, .columns = columns};
+    struct text_table table = {.ctl = ctl, .columns = columns};
     struct claim claim;
 
     story->conflict = freedom_of(story) == NULL && story->facts.key.conflict;
@@ -104,46 +104,46 @@ static void tell_limits(struct story *story)
         const bool applies = freedom == NULL && policy_claim(&facts, limit, &claim);
         story->conflict |= freedom == NULL && limit->mode == MODE_ENFORCE && facts.key.conflict;
         story->capped |= applies && limit->mode == MODE_ENFORCE && limit->running > 0;
-        sheet_text(&sheet, limit->name);
-        sheet_text(&sheet, !applies ? "no" : limit->mode == MODE_WATCH ? "watch" : "yes");
-        sheet_text(&sheet, applies ? claim.client : NULL);
+        text_table_text(&table, limit->name);
+        text_table_text(&table, !applies ? "no" : limit->mode == MODE_WATCH ? "watch" : "yes");
+        text_table_text(&table, applies ? claim.client : NULL);
         if (applies) {
-            sheet_number(&sheet, claim.cost);
-            inquiry_add(&story->inquiry, &ctl->arena, conf->redis.prefix, limit, claim.allowance,
-                        claim.client, claim.cost);
+            text_table_number(&table, claim.cost);
+            limit_query_add(&story->query, &ctl->arena, conf->redis.prefix, limit, claim.quota,
+                            claim.client, claim.cost);
         } else {
-            sheet_text(&sheet, NULL);
+            text_table_text(&table, NULL);
         }
-        sheet_text(&sheet, freedom != NULL
-                               ? freedom
-                               : reason_for_limit(&facts, limit, applies ? &claim : NULL));
+        text_table_text(&table, freedom != NULL
+                                    ? freedom
+                                    : reason_for_limit(&facts, limit, applies ? &claim : NULL));
     }
     ctl_must(ctl->arena.failed || story->facts.vars->arena.failed ? NULL : ctl);
     ctl_say(ctl, "%s", "");
-    sheet_print(&sheet, "limits", "There are no limits.");
+    text_table_print(&table, "limits", "There are no limits.");
 }
 
 static void tell_counters(struct story *story)
 {
     static const char *const columns[] = {SURVEY_COLUMNS, NULL};
-    struct sheet sheet = {.ctl = story->ctl, .columns = columns};
-    struct inquiry *inquiry = &story->inquiry;
+    struct text_table table = {.ctl = story->ctl, .columns = columns};
+    struct limit_query *query = &story->query;
 
-    inquiry_make_peek(inquiry);
-    if (story->knows_counts && inquiry->count > 0)
-        story->knows_counts = story->ledger.ops->peek(&story->ledger, inquiry);
-    for (size_t i = 0; story->knows_counts && i < inquiry->count; i++)
-        if (!inquiry->counters[i].is_ban)
-            survey_add_cells(&sheet, &inquiry->counters[i]);
-    if (sheet.count > 0)
+    limit_query_make_peek(query);
+    if (story->knows_counts && query->count > 0)
+        story->knows_counts = story->store.ops->peek(&story->store, query);
+    for (size_t i = 0; story->knows_counts && i < query->count; i++)
+        if (!query->counters[i].is_ban)
+            survey_add_cells(&table, &query->counters[i]);
+    if (table.count > 0)
         ctl_say(story->ctl, "%s", "");
-    sheet_print(&sheet, "counters", NULL);
+    text_table_print(&table, "counters", NULL);
 }
 
 static struct ending refusal(struct story *story, const struct counter *over)
 {
     struct arena *arena = &story->ctl->arena;
-    const struct inquiry *inquiry = &story->inquiry;
+    const struct limit_query *query = &story->query;
     const char *name = over->limit->name;
     const char *why = over->is_ban
                           ? arena_printf(arena, "%s has banned %s", name, over->client)
@@ -152,15 +152,15 @@ static struct ending refusal(struct story *story, const struct counter *over)
 
     /* Where a limit has a ban that has not begun, this request would begin it. */
     *longest = *over;
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *used_up = &inquiry->counters[i];
-        for (size_t b = i + 1; used_up->reading.wait_ms > 0 && b < inquiry->count; b++) {
-            const struct counter *ban = &inquiry->counters[b];
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *used_up = &query->counters[i];
+        for (size_t b = i + 1; used_up->result.wait_ms > 0 && b < query->count; b++) {
+            const struct counter *ban = &query->counters[b];
             if (ban->limit != used_up->limit->ban || ban->limit->mode != MODE_ENFORCE ||
-                ban->reading.wait_ms > 0 || ban->rate->window_ms <= longest->reading.wait_ms)
+                ban->result.wait_ms > 0 || ban->rate->window_ms <= longest->result.wait_ms)
                 continue;
             *longest = *ban;
-            longest->reading.wait_ms = ban->rate->window_ms;
+            longest->result.wait_ms = ban->rate->window_ms;
             why = arena_printf(arena, "%s (%s) is used up, and this request would start its ban",
                                ban->limit->name, used_up->rate->text);
         }
@@ -171,7 +171,7 @@ static struct ending refusal(struct story *story, const struct counter *over)
 
 static struct ending conclude(struct story *story, struct counter *manual_ban)
 {
-    const struct counter *over = inquiry_worst(&story->inquiry, MODE_ENFORCE);
+    const struct counter *over = limit_query_worst(&story->query, MODE_ENFORCE);
     const char *freedom = freedom_of(story);
 
     if (facts_address_in(&story->facts, &story->ctl->conf->deny))
@@ -192,11 +192,11 @@ static struct ending conclude(struct story *story, struct counter *manual_ban)
     }
     if (story->conflict)
         return (struct ending){"invalid", "the request has two different API keys", 400, NULL};
-    if (!story->knows_counts && !story->ledger.absent)
+    if (!story->knows_counts && !story->store.absent)
         return (struct ending){"unknown", "the counts and bans cannot be read", 0, NULL};
     if (over != NULL)
         return refusal(story, over);
-    if (story->ledger.absent)
+    if (story->store.absent)
         return (struct ending){"pass", "stintd is not running, so nothing has been used", 0, NULL};
     return (struct ending){"pass",
                            freedom != NULL ? freedom
@@ -211,7 +211,7 @@ static void tell_ending(struct story *story)
     struct ctl *ctl = story->ctl;
     struct counter manual_ban;
     const struct ending ending = conclude(story, &manual_ban);
-    const int64_t wait_ms = ending.over != NULL ? ending.over->reading.wait_ms : 0;
+    const int64_t wait_ms = ending.over != NULL ? ending.over->result.wait_ms : 0;
     char wait[UNITS_TEXT_SIZE];
     char status[32] = "";
 
@@ -235,17 +235,17 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars)
 
     if (variable != NULL && vars_get(vars, "HTTP_COOKIE") != NULL)
         ctl_warn("${%s} is not set, so every visitor counts as new", variable);
-    facts_init(&story.facts, ctl->conf, vars);
+    facts_init(&story.facts, ctl->conf, vars, clock_wall_ms());
     story.handler = policy_handler(&story.facts);
-    story.knows_counts = ledger_open(&story.ledger, ctl) &&
-                         story.ledger.ops->overrides(&story.ledger, &story.overrides);
+    story.knows_counts = admin_store_open(&story.store, ctl) &&
+                         story.store.ops->overrides(&story.store, &story.overrides);
     story.standing = standing_of(&story.facts, &story.overrides);
     tell_request(&story);
     tell_limits(&story);
     tell_counters(&story);
     tell_ending(&story);
     overrides_free(&story.overrides);
-    return ledger_finish(&story.ledger, story.knows_counts || story.ledger.absent);
+    return admin_store_finish(&story.store, story.knows_counts || story.store.absent);
 }
 
 static enum ctl_status run(struct ctl *ctl)

@@ -11,7 +11,7 @@
 #include "conf/items.h"
 #include "ctl/commands.h"
 #include "ctl/key_file.h"
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 
 #define KEY_BYTES 24
 #define DIGEST_SHOWN 16
@@ -52,7 +52,7 @@ static void warn_if_unused(const struct conf *conf, const char *plan)
     bool used = plan == NULL;
 
     for (size_t i = 0; !used && i < conf->limit_count; i++)
-        used = limit_allowance(&conf->limits[i], plan)->plan != NULL ||
+        used = limit_quota(&conf->limits[i], plan)->plan != NULL ||
                names_plan(&conf->limits[i].conditions, plan);
     for (size_t i = 0; !used && i < conf->match_count; i++)
         used = names_plan(&conf->matches[i].conditions, plan);
@@ -127,7 +127,7 @@ static enum ctl_status add(struct ctl *ctl, struct key_file *file)
 static enum ctl_status list(struct ctl *ctl, struct key_file *file)
 {
     static const char *const columns[] = {"name", "plan", "digest", "line", NULL};
-    struct sheet sheet = {.ctl = ctl, .columns = columns};
+    struct text_table table = {.ctl = ctl, .columns = columns};
     struct key_line line;
 
     if (!key_file_open(file, ctl, false))
@@ -137,12 +137,12 @@ static enum ctl_status list(struct ctl *ctl, struct key_file *file)
             continue;
         if (!ctl->json)
             line.digest[DIGEST_SHOWN] = '\0';
-        sheet_text(&sheet, line.name);
-        sheet_text(&sheet, line.plan);
-        sheet_text(&sheet, line.digest);
-        sheet_number(&sheet, line.number);
+        text_table_text(&table, line.name);
+        text_table_text(&table, line.plan);
+        text_table_text(&table, line.digest);
+        text_table_number(&table, line.number);
     }
-    sheet_print(&sheet, "keys", "There are no keys.");
+    text_table_print(&table, "keys", "There are no keys.");
     return CTL_FINE;
 }
 

@@ -5,15 +5,15 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/policy.h"
 #include "base/digest.h"
 #include "base/units.h"
 #include "ctl/commands.h"
 #include "ctl/logs/census.h"
 #include "ctl/logs/gaps.h"
 #include "ctl/logs/timeline.h"
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 #include "gateway/quota.h"
-#include "policy/policy.h"
 #include "store/local.h"
 
 /* Of `memory`, in eighths. The last one is for sorting the lines. */
@@ -103,17 +103,17 @@ static void note_refusal(struct replay *replay, const struct visit *visit,
 /* For a request that passed: what each limit would have refused if it did not just watch, and
  * whom it made wait. */
 static void note_passage(struct replay *replay, const struct visit *visit,
-                         const struct inquiry *inquiry)
+                         const struct limit_query *query)
 {
-    const struct counter *counters = inquiry->counters;
+    const struct counter *counters = query->counters;
 
-    replay->watched += inquiry_worst(inquiry, MODE_WATCH) != NULL;
-    for (size_t first = 0, next = 0; first < inquiry->count; first = next) {
+    replay->watched += limit_query_worst(query, MODE_WATCH) != NULL;
+    for (size_t first = 0, next = 0; first < query->count; first = next) {
         int64_t delay_ms = 0;
-        while (next < inquiry->count && counters[next].limit->name == counters[first].limit->name)
-            delay_ms = max64(delay_ms, counters[next++].reading.delay_ms);
-        const struct inquiry one = {.counters = inquiry->counters + first, .count = next - first};
-        const struct counter *over = inquiry_worst(&one, MODE_WATCH);
+        while (next < query->count && counters[next].limit->name == counters[first].limit->name)
+            delay_ms = max64(delay_ms, counters[next++].result.delay_ms);
+        const struct limit_query one = {.counters = query->counters + first, .count = next - first};
+        const struct counter *over = limit_query_worst(&one, MODE_WATCH);
         if (over != NULL) {
             note_refusal(replay, visit, over);
         } else if (delay_ms > 0) {
@@ -124,7 +124,7 @@ static void note_passage(struct replay *replay, const struct visit *visit,
     }
 }
 
-static void add_claims(struct replay *replay, const struct visit *visit, struct inquiry *inquiry,
+static void add_claims(struct replay *replay, const struct visit *visit, struct limit_query *query,
                        enum mode mode)
 {
     struct facts *facts = visit->facts;
@@ -137,8 +137,8 @@ static void add_claims(struct replay *replay, const struct visit *visit, struct 
             !policy_claim(facts, score->limit, &claim))
             continue;
         score->requests++;
-        inquiry_add(inquiry, &facts->vars->arena, facts->conf->redis.prefix, score->limit,
-                    claim.allowance, claim.client, claim.cost);
+        limit_query_add(query, &facts->vars->arena, facts->conf->redis.prefix, score->limit,
+                        claim.quota, claim.client, claim.cost);
     }
 }
 
@@ -146,32 +146,32 @@ static void on_visit(void *context, const struct visit *visit)
 {
     struct replay *replay = context;
     struct arena *arena = &visit->facts->vars->arena;
-    struct inquiry inquiry = {0};
-    struct inquiry charge = {0};
+    struct limit_query query = {0};
+    struct limit_query charge = {0};
 
     if (visit->afresh) {
         memory_free(replay->memory);
         replay->memory = ctl_must(memory_new((int64_t)replay->memory_budget));
     }
-    add_claims(replay, visit, &inquiry, MODE_ENFORCE);
+    add_claims(replay, visit, &query, MODE_ENFORCE);
     if (visit->facts->key.conflict)
         return; /* the gateway answers 400 */
-    add_claims(replay, visit, &inquiry, MODE_WATCH);
-    if (inquiry.count == 0 || arena->failed)
+    add_claims(replay, visit, &query, MODE_WATCH);
+    if (query.count == 0 || arena->failed)
         return;
 
-    local_decide(replay->memory, &inquiry, visit->line->time_ms);
+    local_decide(replay->memory, &query, visit->line->time_ms);
     replay->memory_filled |= memory_used(replay->memory) + KIB > replay->memory_budget;
-    for (size_t i = 0; i < inquiry.count; i++)
-        if (inquiry.counters[i].ban_begins)
-            score_of(replay, &inquiry.counters[i])->bans++;
-    if (inquiry.verdict == VERDICT_REFUSE) {
+    for (size_t i = 0; i < query.count; i++)
+        if (query.counters[i].ban_begins)
+            score_of(replay, &query.counters[i])->bans++;
+    if (query.verdict == VERDICT_REFUSE) {
         replay->refused++;
-        note_refusal(replay, visit, inquiry_worst(&inquiry, MODE_ENFORCE));
+        note_refusal(replay, visit, limit_query_worst(&query, MODE_ENFORCE));
         return;
     }
-    note_passage(replay, visit, &inquiry);
-    inquiry_for_status(&charge, &inquiry, arena, visit->line->status);
+    note_passage(replay, visit, &query);
+    limit_query_for_status(&charge, &query, arena, visit->line->status);
     if (charge.count > 0)
         local_decide(replay->memory, &charge, visit->line->time_ms);
 }
@@ -185,21 +185,21 @@ static void report_clients(const struct replay *replay, const struct score *scor
                            struct counted *const *ranking)
 {
     static const char *const columns[] = {"refused", "first", "last", "client", NULL};
-    struct sheet sheet = {.ctl = replay->traffic.ctl, .columns = columns};
+    struct text_table table = {.ctl = replay->traffic.ctl, .columns = columns};
     int64_t left = min64(replay->traffic.top, score->clients);
 
     for (; left > 0; ranking++) {
         const struct refused *client = (const struct refused *)*ranking;
         if (client->score != score)
             continue;
-        sheet_number(&sheet, client->counted.count);
-        sheet_time(&sheet, client->first_ms);
-        sheet_time(&sheet, client->last_ms);
-        sheet_text(&sheet, client->label != NULL ? client->label
-                                                 : strchr(client->counted.entry.key, ' ') + 1);
+        text_table_number(&table, client->counted.count);
+        text_table_time(&table, client->first_ms);
+        text_table_time(&table, client->last_ms);
+        text_table_text(&table, client->label != NULL ? client->label
+                                                      : strchr(client->counted.entry.key, ' ') + 1);
         left--;
     }
-    sheet_print(&sheet, "top", NULL);
+    text_table_print(&table, "top", NULL);
 }
 
 static void say_score(struct ctl *ctl, const struct score *score, const char *gaps)

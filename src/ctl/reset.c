@@ -5,12 +5,12 @@
 
 #include "base/units.h"
 #include "ctl/commands.h"
-#include "ctl/live/ledger.h"
+#include "ctl/live/admin_store.h"
 #include "ctl/live/who.h"
 #include "store/key_name.h"
 
 struct reset {
-    struct ledger ledger;
+    struct admin_store store;
     struct who who;
     struct strings ban_keys;
     int64_t counters, lifted[OVERRIDE_KINDS];
@@ -20,20 +20,20 @@ struct reset {
 static bool forget_counters(void *context, const struct strings *keys)
 {
     struct reset *reset = context;
-    struct ledger *ledger = &reset->ledger;
-    struct arena *arena = &ledger->ctl->arena;
+    struct admin_store *store = &reset->store;
+    struct arena *arena = &store->ctl->arena;
     struct strings *bans = &reset->ban_keys;
     struct key_name name;
 
     for (size_t i = 0; i < keys->count; i++) {
-        if (!key_name_read(ledger->ctl->conf->redis.prefix, keys->items[i], &name) ||
+        if (!key_name_read(store->ctl->conf->redis.prefix, keys->items[i], &name) ||
             !who_is_in(&reset->who, name.client))
             continue;
         if (name.is_ban) {
             bans->items =
                 ctl_must(arena_grow(arena, bans->items, bans->count, sizeof *bans->items));
             bans->items[bans->count++] = ctl_must(arena_strdup(arena, keys->items[i]));
-        } else if (!ledger->ops->forget(ledger, keys->items[i], &reset->counters)) {
+        } else if (!store->ops->forget(store, keys->items[i], &reset->counters)) {
             return false;
         }
     }
@@ -42,26 +42,26 @@ static bool forget_counters(void *context, const struct strings *keys)
 
 static bool forget_bans(struct reset *reset)
 {
-    struct ledger *ledger = &reset->ledger;
+    struct admin_store *store = &reset->store;
 
     for (size_t i = 0; i < reset->ban_keys.count; i++)
-        if (!ledger->ops->forget(ledger, reset->ban_keys.items[i], &reset->lifted[OVERRIDE_BAN]))
+        if (!store->ops->forget(store, reset->ban_keys.items[i], &reset->lifted[OVERRIDE_BAN]))
             return false;
     return true;
 }
 
 static bool lift_overrides(struct reset *reset)
 {
-    struct ledger *ledger = &reset->ledger;
+    struct admin_store *store = &reset->store;
     struct overrides list = {0};
     char until[UNITS_TEXT_SIZE];
     int64_t ends_ms = 0;
-    bool well = ledger->ops->overrides(ledger, &list);
+    bool well = store->ops->overrides(store, &list);
 
     for (size_t i = 0; well && i < list.count; i++) {
         const struct override *override = &list.items[i];
         if (who_owns(&reset->who, override)) {
-            well = ledger->ops->override(ledger, override->member, 0, &ends_ms);
+            well = store->ops->override(store, override->member, 0, &ends_ms);
             reset->lifted[override->kind]++;
         } else if (who_is_under(&reset->who, override)) {
             ctl_warn("%s stays %s until %s, since that reaches others too; reset it by that name",
@@ -98,17 +98,17 @@ static void print(struct ctl *ctl, const struct reset *reset)
 static enum ctl_status run(struct ctl *ctl)
 {
     struct reset reset = {.counters = 0};
-    struct ledger *ledger = &reset.ledger;
+    struct admin_store *store = &reset.store;
     const enum ctl_status status = ctl_expect(ctl, 1, 1) ? who_read(&reset.who, ctl) : CTL_USAGE;
 
     if (status != CTL_FINE)
         return status;
-    const bool well = ledger_open(ledger, ctl) &&
-                      ledger->ops->scan(ledger, false, forget_counters, &reset) &&
+    const bool well = admin_store_open(store, ctl) &&
+                      store->ops->scan(store, false, forget_counters, &reset) &&
                       forget_bans(&reset) && lift_overrides(&reset);
     if (well)
         print(ctl, &reset);
-    return ledger_finish(ledger, well);
+    return admin_store_finish(store, well);
 }
 
 const struct command reset_command = {

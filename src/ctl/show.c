@@ -4,23 +4,23 @@
 #include "ctl/commands.h"
 #include "ctl/live/survey.h"
 
-static void print(struct ctl *ctl, const struct who *who, const struct inquiry *found,
+static void print(struct ctl *ctl, const struct who *who, const struct limit_query *found,
                   const struct overrides *list)
 {
     static const char *const columns[] = {"client", SURVEY_COLUMNS, NULL};
-    struct sheet sheet = {.ctl = ctl, .columns = columns};
+    struct text_table table = {.ctl = ctl, .columns = columns};
     const char *listed = who_is_listed(who, ctl->conf);
 
     for (size_t i = 0; i < found->count; i++) {
         if (found->counters[i].is_ban)
             continue;
-        sheet_text(&sheet, found->counters[i].client);
-        survey_add_cells(&sheet, &found->counters[i]);
+        text_table_text(&table, found->counters[i].client);
+        survey_add_cells(&table, &found->counters[i]);
     }
     json_text(&ctl->out, "client", who->name);
     json_text(&ctl->out, "listed", listed);
-    sheet_print(&sheet, "counters",
-                ctl_must(arena_printf(&ctl->arena, "%s has used nothing.", who->name)));
+    text_table_print(&table, "counters",
+                     ctl_must(arena_printf(&ctl->arena, "%s has used nothing.", who->name)));
     survey_print_bans(ctl, found, list, who);
     if (listed != NULL)
         ctl_say(ctl, "The configuration lists it in %s.", listed);
@@ -29,20 +29,20 @@ static void print(struct ctl *ctl, const struct who *who, const struct inquiry *
 static enum ctl_status run(struct ctl *ctl)
 {
     struct who who;
-    struct ledger ledger;
-    struct survey survey = {.ledger = &ledger, .who = &who};
+    struct admin_store store;
+    struct survey survey = {.store = &store, .who = &who};
     struct overrides list = {0};
-    struct inquiry found;
+    struct limit_query found;
     const enum ctl_status status = ctl_expect(ctl, 1, 1) ? who_read(&who, ctl) : CTL_USAGE;
 
     if (status != CTL_FINE)
         return status;
-    const bool well = ledger_open(&ledger, ctl) && survey_collect(&survey, &found) &&
-                      ledger.ops->overrides(&ledger, &list);
+    const bool well = admin_store_open(&store, ctl) && survey_collect(&survey, &found) &&
+                      store.ops->overrides(&store, &list);
     if (well)
         print(ctl, &who, &found, &list);
     overrides_free(&list);
-    return ledger_finish(&ledger, well);
+    return admin_store_finish(&store, well);
 }
 
 const struct command show_command = {

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "ctl/commands.h"
 #include "ctl/live/daemon.h"
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 
 struct reader {
     struct ctl *ctl;
@@ -82,8 +82,8 @@ static void print_object(struct reader *reader, const char *name)
 
 static void print_list(struct reader *reader, const char *name)
 {
-    const char *columns[SHEET_COLUMNS_MAX + 1] = {NULL};
-    struct sheet sheet = {.ctl = reader->ctl, .columns = columns};
+    const char *columns[TEXT_TABLE_COLUMNS_MAX + 1] = {NULL};
+    struct text_table table = {.ctl = reader->ctl, .columns = columns};
     size_t width = 0;
     int64_t number = 0;
 
@@ -91,13 +91,14 @@ static void print_list(struct reader *reader, const char *name)
         size_t column = 0;
         take(reader, ',');
         expect(reader, '{');
-        for (const char *member; column < SHEET_COLUMNS_MAX && (member = next_member(reader));) {
+        for (const char *member;
+             column < TEXT_TABLE_COLUMNS_MAX && (member = next_member(reader));) {
             const char *value = take_value(reader);
             columns[column] = column > 0 ? member : name;
             if (column++ > 0 && units_number(span_of(value), &number))
-                sheet_number(&sheet, number);
+                text_table_number(&table, number);
             else
-                sheet_text(&sheet, value);
+                text_table_text(&table, value);
         }
         reader->bad |= column == 0 || (width != 0 && column != width);
         width = column;
@@ -105,7 +106,7 @@ static void print_list(struct reader *reader, const char *name)
     if (reader->bad || width == 0 || reader->ctl->json)
         return;
     ctl_say(reader->ctl, "%s", "");
-    sheet_print(&sheet, name, NULL);
+    text_table_print(&table, name, NULL);
 }
 
 static bool print(struct ctl *ctl, const char *json)

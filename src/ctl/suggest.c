@@ -10,16 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "admit/client.h"
+#include "admit/match.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "conf/ini.h"
 #include "ctl/commands.h"
 #include "ctl/logs/census.h"
 #include "ctl/logs/gaps.h"
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 #include "gateway/quota.h"
-#include "policy/client.h"
-#include "policy/match.h"
 
 /* Of `memory`, in eighths. The last one is for sorting the lines. */
 #define CLIENT_EIGHTHS 6
@@ -155,55 +155,55 @@ static void report_percentiles(const struct suggest *suggest)
     static const char *const columns[] = {"window",  "seconds:",    "p50:50%", "p90:90%",
                                           "p99:99%", "p99_9:99.9%", "max:ALL", NULL};
     static const int64_t shares[] = {500000, 900000, 990000, 999000, EVERYONE};
-    struct sheet sheet = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
+    struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
 
-    say_heading(sheet.ctl, "The most requests in one window, for each share of the clients:");
+    say_heading(table.ctl, "The most requests in one window, for each share of the clients:");
     for (size_t w = 0; w < suggest->window_count; w++) {
         const struct window *window = &suggest->windows[w];
-        sheet_text(&sheet, window->name);
-        sheet_duration(&sheet, window->length_ms);
+        text_table_text(&table, window->name);
+        text_table_duration(&table, window->length_ms);
         for (size_t i = 0; i < COUNT_OF(shares); i++)
-            sheet_number(&sheet, window->peaks[clients_in(suggest, shares[i]) - 1]);
+            text_table_number(&table, window->peaks[clients_in(suggest, shares[i]) - 1]);
     }
-    sheet_print(&sheet, "windows", NULL);
+    text_table_print(&table, "windows", NULL);
 }
 
 static void report_clients(const struct suggest *suggest)
 {
     const char *columns[RATES_MAX + 3] = {"client", "requests"};
-    struct sheet sheet = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
+    struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
 
-    say_heading(sheet.ctl, "The heaviest clients, and their most in one window:");
+    say_heading(table.ctl, "The heaviest clients, and their most in one window:");
     for (size_t w = 0; w < suggest->window_count; w++)
-        columns[2 + w] = ctl_must(arena_printf(&sheet.ctl->arena, "per_%s:/%s",
+        columns[2 + w] = ctl_must(arena_printf(&table.ctl->arena, "per_%s:/%s",
                                                suggest->windows[w].name, suggest->windows[w].name));
     for (size_t i = 0; i < min_size(suggest->count, (size_t)suggest->traffic.top); i++) {
-        sheet_text(&sheet, suggest->ranking[i]->entry.key);
-        sheet_number(&sheet, suggest->ranking[i]->count);
+        text_table_text(&table, suggest->ranking[i]->entry.key);
+        text_table_number(&table, suggest->ranking[i]->count);
         for (size_t w = 0; w < suggest->window_count; w++)
-            sheet_number(&sheet, peak_of(suggest, i, w));
+            text_table_number(&table, peak_of(suggest, i, w));
     }
-    sheet_print(&sheet, "top_clients", NULL);
+    text_table_print(&table, "top_clients", NULL);
 }
 
 /* The path is not last, since a backslash at the end of a line would join the next one to it. */
 static void report_paths(struct suggest *suggest)
 {
     static const char *const columns[] = {"path", "requests", NULL};
-    struct sheet sheet = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
+    struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
     struct counted *const *ranking = census_ranking(&suggest->paths);
     char shown[PATH_SHOWN + sizeof "..."];
 
-    say_heading(sheet.ctl, "The heaviest paths:");
+    say_heading(table.ctl, "The heaviest paths:");
     for (size_t i = 0; i < min_size(suggest->paths.table.count, (size_t)suggest->traffic.top);
          i++) {
         const char *path = ranking[i]->entry.key;
         snprintf(shown, sizeof shown, "%.*s%s", PATH_SHOWN, path,
                  strlen(path) > PATH_SHOWN ? "..." : "");
-        sheet_text(&sheet, sheet.ctl->json ? path : shown);
-        sheet_number(&sheet, ranking[i]->count);
+        text_table_text(&table, table.ctl->json ? path : shown);
+        text_table_number(&table, ranking[i]->count);
     }
-    sheet_print(&sheet, "top_paths", NULL);
+    text_table_print(&table, "top_paths", NULL);
 }
 
 /* One that the configuration does not have yet. */

@@ -1,4 +1,4 @@
-/* top.c: the clients that have used the largest share of an allowance. It keeps only as many as it
+/* top.c: the clients that have used the largest share of a quota. It keeps only as many as it
  * will print. */
 #include "config.h"
 
@@ -37,7 +37,7 @@ static bool comes_before(const struct counter *a, const struct counter *b)
     if (survey_used(a) != survey_used(b))
         return survey_used(a) > survey_used(b);
     const int clients = strcmp(a->client, b->client);
-    return clients != 0 ? clients < 0 : a->reading.wait_ms > b->reading.wait_ms;
+    return clients != 0 ? clients < 0 : a->result.wait_ms > b->result.wait_ms;
 }
 
 static void rank(struct survey *survey, const struct counter *counter)
@@ -68,18 +68,18 @@ static void rank(struct survey *survey, const struct counter *counter)
 static void print(struct ctl *ctl, const struct ranking *ranking)
 {
     static const char *const columns[] = {"client", "percent:SHARE", SURVEY_COLUMNS, NULL};
-    struct sheet sheet = {.ctl = ctl, .columns = columns};
+    struct text_table table = {.ctl = ctl, .columns = columns};
     char text[24];
 
     for (size_t i = 0; i < ranking->count; i++) {
         const struct counter *counter = &ranking->rows[i].counter;
         const int64_t percent = 100 * survey_used(counter) / survey_size(counter);
         snprintf(text, sizeof text, "%" PRId64 "%%", percent);
-        sheet_text(&sheet, counter->client);
-        sheet_number_as(&sheet, percent, text);
-        survey_add_cells(&sheet, counter);
+        text_table_text(&table, counter->client);
+        text_table_number_as(&table, percent, text);
+        survey_add_cells(&table, counter);
     }
-    sheet_print(&sheet, "clients", "Nobody has used anything.");
+    text_table_print(&table, "clients", "Nobody has used anything.");
 }
 
 static bool limit_exists(struct ctl *ctl, const char *name)
@@ -100,9 +100,9 @@ static bool limit_exists(struct ctl *ctl, const char *name)
 
 static enum ctl_status run(struct ctl *ctl)
 {
-    struct ledger ledger;
+    struct admin_store store;
     struct ranking ranking = {0};
-    struct survey survey = {.ledger = &ledger, .visit = rank, .context = &ranking};
+    struct survey survey = {.store = &store, .visit = rank, .context = &ranking};
     int64_t most = USUAL_ROWS;
 
     survey.limit = ctl_take_option(ctl, "--limit");
@@ -115,12 +115,12 @@ static enum ctl_status run(struct ctl *ctl)
         return CTL_USAGE;
     ranking.most = (size_t)most;
     ranking.rows = ctl_must(arena_alloc(&ctl->arena, ranking.most * sizeof *ranking.rows));
-    const bool well = ledger_open(&ledger, ctl) && survey_run(&survey);
+    const bool well = admin_store_open(&store, ctl) && survey_run(&survey);
     if (well)
         print(ctl, &ranking);
     for (size_t i = 0; i < ranking.count; i++)
         free(ranking.rows[i].client);
-    return ledger_finish(&ledger, well);
+    return admin_store_finish(&store, well);
 }
 
 const struct command top_command = {"top", "[--top N] [--limit NAME]",

@@ -45,19 +45,19 @@ static void dismiss(struct caller *caller, const char *why)
     caller->dismissed = true;
 }
 
-/* False if there is no whole order. */
-static bool obey_one(struct caller *caller)
+/* False if there is no whole command. */
+static bool run_one(struct caller *caller)
 {
-    char order[ORDER_LONGEST + 1];
+    char command[COMMAND_LONGEST + 1];
     const ev_ssize_t length = evbuffer_search_eol(caller->in, NULL, NULL, EVBUFFER_EOL_LF).pos;
 
-    if ((length >= 0 ? (size_t)length : evbuffer_get_length(caller->in)) > ORDER_LONGEST)
+    if ((length >= 0 ? (size_t)length : evbuffer_get_length(caller->in)) > COMMAND_LONGEST)
         dismiss(caller, "the order is too long");
     if (length < 0 || caller->dismissed)
         return false;
-    evbuffer_remove(caller->in, order, (size_t)length + 1);
-    order[length] = '\0';
-    caller->dismissed = !orders_obey(&caller->control->office, order, caller->out);
+    evbuffer_remove(caller->in, command, (size_t)length + 1);
+    command[length] = '\0';
+    caller->dismissed = !commands_dispatch(&caller->control->daemon, command, caller->out);
     return true;
 }
 
@@ -69,7 +69,7 @@ static void serve(void *context)
     bool more = true;
 
     while (more && !buffer_full(caller->out) && clock_steady_ms() - began_ms < TURN_MS)
-        more = obey_one(caller);
+        more = run_one(caller);
     stream_flush(stream);
 
     const int64_t now_ms = clock_steady_ms();
@@ -133,9 +133,9 @@ static void resume(void *context)
 }
 
 void control_start(struct control *control, struct event_base *loop,
-                   const struct listener *listener, const struct office *office)
+                   const struct listener *listener, const struct command_context *daemon)
 {
-    *control = (struct control){.listener = *listener, .office = *office};
+    *control = (struct control){.listener = *listener, .daemon = *daemon};
     if (listener->fd < 0)
         return;
     list_init(&control->callers);

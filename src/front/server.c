@@ -174,7 +174,8 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
     server->usual_log = usual_log;
     size_to(server, conf);
     connections_init(&server->connections, loop, gateway);
-    control_start(&server->control, loop, control, &(struct office){gateway, conf, reload, server});
+    control_start(&server->control, loop, control,
+                  &(struct command_context){gateway, conf, reload, server});
     event_assign(&server->incoming, loop, listener->fd, EV_READ | EV_PERSIST, on_incoming, server);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         evsignal_assign(&server->signals[i], loop, signals[i],

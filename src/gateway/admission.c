@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/policy.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "gateway/monitor.h"
 #include "gateway/quota.h"
 #include "gateway/reply.h"
 #include "gateway/standing.h"
-#include "policy/policy.h"
 
 static void add_claims(struct request *request, enum mode mode)
 {
@@ -23,8 +23,8 @@ static void add_claims(struct request *request, enum mode mode)
         if (limit->mode != (int)mode || quota_spares(&request->facts, request->handler, limit) ||
             !policy_claim(&request->facts, limit, &claim))
             continue;
-        inquiry_add(&request->store_call.inquiry, arena, conf->redis.prefix, limit, claim.allowance,
-                    claim.client, claim.cost);
+        limit_query_add(&request->store_call.query, arena, conf->redis.prefix, limit, claim.quota,
+                        claim.client, claim.cost);
         slots_add(&request->slots, arena, limit, claim.client, claim.cost);
     }
 }
@@ -60,7 +60,7 @@ enum step step_arrive(struct request *request)
     const struct conf *conf = request->conf;
     struct facts *facts = &request->facts;
 
-    facts_init(facts, conf, &request->vars);
+    facts_init(facts, conf, &request->vars, clock_wall_ms());
     request->body_length = vars_content_length(&request->vars);
     if (request->front == NULL)
         return STEP_DONE;
@@ -94,7 +94,7 @@ static void log_over_limit(struct request *request, const struct counter *counte
     snprintf(subject, sizeof subject, "client=%s key=%s limit=%s", facts->address_text,
              log_field(key, field), counter->limit->name);
     log_refusal(subject, "event=refused %s rate=%s retry_after=%" PRId64 " mode=%s store=%s",
-                subject, counter->rate->text, divide_up(counter->reading.wait_ms, SECOND_MS),
+                subject, counter->rate->text, divide_up(counter->result.wait_ms, SECOND_MS),
                 counter->limit->mode == MODE_WATCH ? "watch" : "enforce", store);
 }
 
@@ -115,14 +115,14 @@ enum step step_standing(struct request *request)
 
 static void log_new_bans(struct request *request)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
 
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *ban = &inquiry->counters[i];
-        if (ban->ban_begins && ban->reading.wait_ms > 0)
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *ban = &query->counters[i];
+        if (ban->ban_begins && ban->result.wait_ms > 0)
             log_ban(ban->key, "event=banned client=%s limit=%s seconds=%" PRId64 " mode=%s",
                     request->facts.address_text, ban->limit->name,
-                    divide_up(ban->reading.wait_ms, SECOND_MS),
+                    divide_up(ban->result.wait_ms, SECOND_MS),
                     ban->limit->mode == MODE_WATCH ? "watch" : "enforce");
     }
 }
@@ -134,7 +134,7 @@ static enum step turn_away_at(struct request *request, const struct slot *slot)
     const struct counter over = {
         .limit = slot->limit,
         .rate = &rate,
-        .reading = {.now_ms = clock_wall_ms(), .wait_ms = SECOND_MS},
+        .result = {.now_ms = clock_wall_ms(), .wait_ms = SECOND_MS},
     };
 
     if (slot->kind == SLOT_RUNNING)
@@ -173,7 +173,7 @@ enum step step_queue(struct request *request)
 
 enum step step_ask(struct request *request)
 {
-    if (request->store_call.inquiry.count == 0)
+    if (request->store_call.query.count == 0)
         return STEP_DELAY;
     store_ask(request->gateway->store, &request->store_call, &request->task);
     stats_note_asked(request);
@@ -183,47 +183,54 @@ enum step step_ask(struct request *request)
 /* One line for each watching limit that is over, on its rate with the longest wait. */
 static void log_watched(struct request *request)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
 
-    for (size_t first = 0, next = 0; first < inquiry->count; first = next) {
-        while (next < inquiry->count &&
-               inquiry->counters[next].limit->name == inquiry->counters[first].limit->name)
+    for (size_t first = 0, next = 0; first < query->count; first = next) {
+        while (next < query->count &&
+               query->counters[next].limit->name == query->counters[first].limit->name)
             next++;
-        const struct inquiry one = {.counters = inquiry->counters + first, .count = next - first};
-        const struct counter *over = inquiry_worst(&one, MODE_WATCH);
+        const struct limit_query one = {.counters = query->counters + first, .count = next - first};
+        const struct counter *over = limit_query_worst(&one, MODE_WATCH);
         if (over != NULL)
-            log_over_limit(request, over, inquiry->decided_by);
+            log_over_limit(request, over,
+                           (query->decided_by == DECIDER_FALLBACK ? "memory"
+                            : query->decided_by == DECIDER_NONE
+                                ? "none"
+                                : decider_names[query->decided_by]));
     }
 }
 
 enum step step_verdict(struct request *request)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
 
-    if (inquiry->verdict == VERDICT_PENDING)
+    if (query->verdict == VERDICT_PENDING)
         return STEP_WAIT;
     stats_note_verdict(request);
-    if (inquiry->verdict == VERDICT_UNAVAILABLE)
+    if (query->verdict == VERDICT_UNAVAILABLE)
         return reply_status(request, 503, NULL);
     log_new_bans(request);
-    if (inquiry->verdict == VERDICT_PASS) {
-        slots_learn(&request->slots, inquiry, false);
+    if (query->verdict == VERDICT_PASS) {
+        slots_learn(&request->slots, query, false);
         log_watched(request);
         return STEP_DELAY;
     }
-    const struct counter *over = inquiry_worst(inquiry, MODE_ENFORCE);
-    log_over_limit(request, over, inquiry->decided_by);
+    const struct counter *over = limit_query_worst(query, MODE_ENFORCE);
+    log_over_limit(request, over,
+                   (query->decided_by == DECIDER_FALLBACK ? "memory"
+                    : query->decided_by == DECIDER_NONE   ? "none"
+                                                          : decider_names[query->decided_by]));
     return reply_over_limit(request, over);
 }
 
 enum step step_delay(struct request *request)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
     int64_t delay_ms = 0;
 
-    for (size_t i = 0; i < inquiry->count; i++)
-        if (inquiry->counters[i].limit->mode == MODE_ENFORCE)
-            delay_ms = max64(delay_ms, inquiry->counters[i].reading.delay_ms);
+    for (size_t i = 0; i < query->count; i++)
+        if (query->counters[i].limit->mode == MODE_ENFORCE)
+            delay_ms = max64(delay_ms, query->counters[i].result.delay_ms);
     if (request->front == NULL)
         return STEP_DONE;
     request->admitted = true;

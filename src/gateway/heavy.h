@@ -4,8 +4,8 @@
 #ifndef STINTD_GATEWAY_HEAVY_H
 #define STINTD_GATEWAY_HEAVY_H
 
+#include "admit/facts.h"
 #include "base/json.h"
-#include "policy/facts.h"
 
 struct heavy;
 

@@ -10,15 +10,15 @@
 
 static void charge(struct request *request, struct store_call *call)
 {
-    if (call->inquiry.count > 0 && !request->vars.arena.failed)
+    if (call->query.count > 0 && !request->vars.arena.failed)
         store_ask(request->gateway->store, call, &request->task);
     else
-        call->inquiry.count = 0;
+        call->query.count = 0;
 }
 
 static bool under_way(const struct store_call *call)
 {
-    return call->inquiry.count > 0 && call->inquiry.verdict == VERDICT_PENDING;
+    return call->query.count > 0 && call->query.verdict == VERDICT_PENDING;
 }
 
 void outcome_note_status(struct request *request, int status)
@@ -26,8 +26,8 @@ void outcome_note_status(struct request *request, int status)
     if (request->status != 0 || request->call_started_ms == 0)
         return;
     request->status = status;
-    inquiry_for_status(&request->status_charge.inquiry, &request->store_call.inquiry,
-                       &request->vars.arena, status);
+    limit_query_for_status(&request->status_charge.query, &request->store_call.query,
+                           &request->vars.arena, status);
     charge(request, &request->status_charge);
     outcome_pending(request);
 }
@@ -57,8 +57,8 @@ void outcome_note_end(struct request *request)
         return;
     if (request->call_started_ms != 0) {
         stats_note_run(request);
-        inquiry_for_time(&request->time_charge.inquiry, &request->store_call.inquiry,
-                         &request->vars.arena, clock_steady_ms() - request->call_started_ms);
+        limit_query_for_time(&request->time_charge.query, &request->store_call.query,
+                             &request->vars.arena, clock_steady_ms() - request->call_started_ms);
         charge(request, &request->time_charge);
         request->call_started_ms = 0;
     }
@@ -86,7 +86,7 @@ static void follow_overrun(struct request *request)
 
 bool outcome_pending(struct request *request)
 {
-    struct inquiry *charged = &request->status_charge.inquiry;
+    struct limit_query *charged = &request->status_charge.query;
 
     if (request->overrun != NULL && request->step >= STEP_FLUSH)
         follow_overrun(request);
@@ -94,7 +94,7 @@ bool outcome_pending(struct request *request)
         return true;
     if (request->status != 0) {
         slots_learn(&request->slots, charged, true);
-        inquiry_take_readings(&request->store_call.inquiry, charged);
+        limit_query_take_readings(&request->store_call.query, charged);
         slots_release(&request->slots, SLOT_GUARD);
         charged->count = 0;
     }
@@ -103,11 +103,11 @@ bool outcome_pending(struct request *request)
 
 bool outcome_needs_haste(const struct request *request)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
 
-    for (size_t i = 0; i < inquiry->count; i++)
-        if (inquiry->counters[i].limit->count == COUNT_TIME &&
-            inquiry->counters[i].limit->mode == MODE_ENFORCE)
+    for (size_t i = 0; i < query->count; i++)
+        if (query->counters[i].limit->count == COUNT_TIME &&
+            query->counters[i].limit->mode == MODE_ENFORCE)
             return true;
     return slots_matter(&request->slots);
 }

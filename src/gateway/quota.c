@@ -4,10 +4,10 @@
 
 #include <string.h>
 
+#include "admit/prospect.h"
 #include "base/clock.h"
 #include "gateway/cors.h"
 #include "gateway/reply.h"
-#include "policy/prospect.h"
 
 bool quota_spares(const struct facts *facts, const struct handler *handler,
                   const struct limit *limit)
@@ -38,7 +38,7 @@ static char *path_asked_about(struct facts *facts)
     return path;
 }
 
-static void add_counters(struct request *request, struct inquiry *inquiry)
+static void add_counters(struct request *request, struct limit_query *query)
 {
     const struct conf *conf = request->conf;
     struct prospect prospect;
@@ -48,42 +48,42 @@ static void add_counters(struct request *request, struct inquiry *inquiry)
     for (const struct limit *limit = conf->limits; limit < conf->limits + conf->limit_count;
          limit++)
         if (limit->mode == MODE_ENFORCE && prospect_claim(&prospect, limit, &claim))
-            inquiry_add(inquiry, &request->vars.arena, conf->redis.prefix, limit, claim.allowance,
-                        claim.client, claim.cost);
-    inquiry_make_peek(inquiry);
+            limit_query_add(query, &request->vars.arena, conf->redis.prefix, limit, claim.quota,
+                            claim.client, claim.cost);
+    limit_query_make_peek(query);
 }
 
 /* Until the ban of this counter's limit ends, or 0. A ban's counter follows those of the rates. */
-static int64_t banned_ms(const struct inquiry *inquiry, const struct counter *counter)
+static int64_t banned_ms(const struct limit_query *query, const struct counter *counter)
 {
-    const struct counter *end = inquiry->counters + inquiry->count;
+    const struct counter *end = query->counters + query->count;
     const struct counter *next = counter;
 
     while (next < end && next->limit == counter->limit)
         next++;
-    return next < end && next->is_ban ? next->reading.wait_ms : 0;
+    return next < end && next->is_ban ? next->result.wait_ms : 0;
 }
 
 static void write_rate(const struct counter *counter, int64_t ban_ms, struct json *json)
 {
-    const struct reading *reading = &counter->reading;
+    const struct limit_result *result = &counter->result;
 
     json_open(json, NULL, '{');
     json_text(json, "name", counter->limit->name);
     json_text(json, "rate", counter->rate->text);
     json_text(json, "unit", counter->rate->is_time ? "ms" : "requests");
     json_number(json, "limit", counter_capacity(counter));
-    json_number(json, "remaining", ban_ms > 0 ? 0 : reading->remaining);
+    json_number(json, "remaining", ban_ms > 0 ? 0 : result->remaining);
     json_number(json, "reset",
-                divide_up(reading->now_ms + max64(reading->reset_ms, ban_ms), SECOND_MS));
-    json_number(json, "retryAfter", divide_up(max64(reading->wait_ms, ban_ms), SECOND_MS));
+                divide_up(result->now_ms + max64(result->reset_ms, ban_ms), SECOND_MS));
+    json_number(json, "retryAfter", divide_up(max64(result->wait_ms, ban_ms), SECOND_MS));
     json_bool(json, "banned", ban_ms > 0);
     json_close(json, '}');
 }
 
 static const char *write_allowances(struct request *request, struct evbuffer *body)
 {
-    const struct inquiry *inquiry = &request->peek->inquiry;
+    const struct limit_query *query = &request->peek->query;
     const struct api_key *key = facts_key(&request->facts);
     struct json json = {.to = body};
 
@@ -92,9 +92,9 @@ static const char *write_allowances(struct request *request, struct evbuffer *bo
     json_text(&json, "key", key->name != NULL ? key->name : key->id);
     json_text(&json, "plan", key->plan);
     json_open(&json, "limits", '[');
-    for (size_t i = 0; i < inquiry->count; i++)
-        if (!inquiry->counters[i].is_ban)
-            write_rate(&inquiry->counters[i], banned_ms(inquiry, &inquiry->counters[i]), &json);
+    for (size_t i = 0; i < query->count; i++)
+        if (!query->counters[i].is_ban)
+            write_rate(&query->counters[i], banned_ms(query, &query->counters[i]), &json);
     json_close(&json, ']');
     json_close(&json, '}');
     return json.failed || evbuffer_add(body, "\n", 1) != 0 ? NULL : REPLY_JSON;
@@ -115,12 +115,12 @@ static enum step ask(struct request *request)
 
     request->peek = arena_alloc(arena, sizeof *request->peek);
     if (request->peek != NULL && !request->exempt)
-        add_counters(request, &request->peek->inquiry);
+        add_counters(request, &request->peek->query);
     if (request->peek == NULL || arena->failed) {
         request_log_fault(request, "overloaded", "out of memory");
         return reply_status(request, 503, NULL);
     }
-    if (request->peek->inquiry.count == 0)
+    if (request->peek->query.count == 0)
         return reply_page(request, write_allowances);
     store_ask(request->gateway->store, request->peek, &request->task);
     return STEP_QUOTA;
@@ -130,11 +130,11 @@ enum step step_quota(struct request *request)
 {
     if (request->peek == NULL)
         return ask(request);
-    const struct inquiry *inquiry = &request->peek->inquiry;
-    if (inquiry->verdict == VERDICT_PENDING)
+    const struct limit_query *query = &request->peek->query;
+    if (query->verdict == VERDICT_PENDING)
         return STEP_WAIT;
-    /* The fallback would show a month's allowance as untouched. */
-    if (request->conf->redis.enabled && !text_equal(inquiry->decided_by, "redis"))
+    /* The fallback would show a month's quota as untouched. */
+    if (request->conf->redis.enabled && query->decided_by != DECIDER_REDIS)
         return reply_status(request, 503, "allowances cannot be read just now");
     return reply_page(request, write_allowances);
 }

@@ -1,4 +1,4 @@
-/* quota.h: the built-in `quota` page, where callers read their own allowances. Looking spends
+/* quota.h: the built-in `quota` page, where callers read their own quotas. Looking spends
  * nothing, and starts no ban. */
 #ifndef STINTD_GATEWAY_QUOTA_H
 #define STINTD_GATEWAY_QUOTA_H

@@ -10,7 +10,7 @@
 #define POLICIES_MAX 8
 
 struct view {
-    const struct inquiry *inquiry;
+    const struct limit_query *query;
     const struct counter *counters[POLICIES_MAX]; /* the one to report comes first */
     size_t count;
     struct evbuffer *to;
@@ -20,7 +20,7 @@ struct view {
 
 #define PRINT(view, ...) ((view)->failed |= evbuffer_add_printf((view)->to, __VA_ARGS__) < 0)
 
-static bool tighter(const struct reading *a, const struct reading *b)
+static bool tighter(const struct limit_result *a, const struct limit_result *b)
 {
     if (a->wait_ms != b->wait_ms)
         return a->wait_ms > b->wait_ms;
@@ -29,13 +29,13 @@ static bool tighter(const struct reading *a, const struct reading *b)
 
 static void choose_counters(struct view *view)
 {
-    for (size_t i = 0; i < view->inquiry->count; i++) {
-        const struct counter *counter = &view->inquiry->counters[i];
+    for (size_t i = 0; i < view->query->count; i++) {
+        const struct counter *counter = &view->query->counters[i];
         /* Neither a ban nor time is a number of requests left, so they count only in a refusal. */
         if (counter->limit->mode != MODE_ENFORCE ||
-            ((counter->is_ban || counter->rate->is_time) && counter->reading.wait_ms == 0))
+            ((counter->is_ban || counter->rate->is_time) && counter->result.wait_ms == 0))
             continue;
-        if (view->count > 0 && tighter(&counter->reading, &view->counters[0]->reading)) {
+        if (view->count > 0 && tighter(&counter->result, &view->counters[0]->result)) {
             const struct counter *displaced = view->counters[0];
             view->counters[0] = counter;
             counter = displaced;
@@ -46,9 +46,9 @@ static void choose_counters(struct view *view)
 }
 
 /* On a refusal, both drafts want this to agree with Retry-After. */
-static int64_t reset_seconds(const struct reading *reading)
+static int64_t reset_seconds(const struct limit_result *result)
 {
-    return divide_up(reading->wait_ms > 0 ? reading->wait_ms : reading->reset_ms, SECOND_MS);
+    return divide_up(result->wait_ms > 0 ? result->wait_ms : result->reset_ms, SECOND_MS);
 }
 
 /* The time in which the counter's whole capacity is granted. A month counts as its longest. */
@@ -68,14 +68,14 @@ static void print_trio(struct view *view, const char *prefix, int64_t reset)
     const char *newline = view->newline;
 
     PRINT(view, "%s-Limit: %" PRId64 "%s%s-Remaining: %" PRId64 "%s%s-Reset: %" PRId64 "%s", prefix,
-          counter_capacity(counter), newline, prefix, counter->reading.remaining, newline, prefix,
+          counter_capacity(counter), newline, prefix, counter->result.remaining, newline, prefix,
           reset, newline);
 }
 
 /* Only its quota ties a policy to RateLimit-Limit, so no quota is listed twice. */
 static void print_ietf_06(struct view *view)
 {
-    print_trio(view, "RateLimit", reset_seconds(&view->counters[0]->reading));
+    print_trio(view, "RateLimit", reset_seconds(&view->counters[0]->result));
     for (size_t i = 0; i < view->count; i++) {
         const int64_t capacity = counter_capacity(view->counters[i]);
         size_t first = 0;
@@ -92,15 +92,15 @@ static void print_policy_name(struct view *view, const char *before, const struc
 {
     size_t of_limit = 0;
 
-    for (size_t i = 0; i < view->inquiry->count; i++)
-        of_limit += view->inquiry->counters[i].limit == counter->limit;
+    for (size_t i = 0; i < view->query->count; i++)
+        of_limit += view->query->counters[i].limit == counter->limit;
     PRINT(view, "%s\"%s%s%s\"", before, counter->limit->name, of_limit > 1 ? ":" : "",
           of_limit > 1 ? counter->rate->text : "");
 }
 
 static void print_ietf_10(struct view *view)
 {
-    const struct reading *reading = &view->counters[0]->reading;
+    const struct limit_result *result = &view->counters[0]->result;
 
     for (size_t i = 0; i < view->count; i++) {
         print_policy_name(view, i == 0 ? "RateLimit-Policy: " : ", ", view->counters[i]);
@@ -109,20 +109,20 @@ static void print_ietf_10(struct view *view)
     }
     PRINT(view, "%s", view->newline);
     print_policy_name(view, "RateLimit: ", view->counters[0]);
-    PRINT(view, ";r=%" PRId64 ";t=%" PRId64 "%s", reading->remaining, reset_seconds(reading),
+    PRINT(view, ";r=%" PRId64 ";t=%" PRId64 "%s", result->remaining, reset_seconds(result),
           view->newline);
 }
 
 bool rate_headers_add(const struct request *request, struct evbuffer *to, const char *newline)
 {
-    struct view view = {.inquiry = &request->store_call.inquiry, .to = to, .newline = newline};
+    struct view view = {.query = &request->store_call.query, .to = to, .newline = newline};
 
     choose_counters(&view);
-    if (view.count == 0 || view.counters[0]->reading.now_ms == 0 || view.counters[0]->rate->is_time)
+    if (view.count == 0 || view.counters[0]->result.now_ms == 0 || view.counters[0]->rate->is_time)
         return true;
-    const struct reading *reading = &view.counters[0]->reading;
+    const struct limit_result *result = &view.counters[0]->result;
     if (request->conf->dialect == DIALECT_X_RATELIMIT)
-        print_trio(&view, "X-RateLimit", divide_up(reading->now_ms + reading->reset_ms, SECOND_MS));
+        print_trio(&view, "X-RateLimit", divide_up(result->now_ms + result->reset_ms, SECOND_MS));
     else if (request->conf->dialect == DIALECT_IETF_06)
         print_ietf_06(&view);
     else if (request->conf->dialect == DIALECT_IETF_10)

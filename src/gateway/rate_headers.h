@@ -1,4 +1,4 @@
-/* rate_headers.h: tells a client about its allowance, in the dialect that `headers` names. */
+/* rate_headers.h: tells a client about its quota, in the dialect that `headers` names. */
 #ifndef STINTD_GATEWAY_RATE_HEADERS_H
 #define STINTD_GATEWAY_RATE_HEADERS_H
 

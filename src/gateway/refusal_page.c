@@ -29,19 +29,19 @@ const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
 static const char *value_of(const struct request *request, const struct counter *over,
                             enum placeholder placeholder, char text[WAIT_TEXT_SIZE])
 {
-    const struct reading *reading = &over->reading;
+    const struct limit_result *result = &over->result;
 
     switch (placeholder) {
     case PLACEHOLDER_STATUS:
         snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, over->limit->status);
         return text;
     case PLACEHOLDER_RETRY_AFTER:
-        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, divide_up(reading->wait_ms, SECOND_MS));
+        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, divide_up(result->wait_ms, SECOND_MS));
         return text;
     case PLACEHOLDER_RETRY_AT:
-        return units_format_time(reading->now_ms + reading->wait_ms + SECOND_MS - 1, text);
+        return units_format_time(result->now_ms + result->wait_ms + SECOND_MS - 1, text);
     case PLACEHOLDER_WAIT:
-        return wait_in_words(divide_up(reading->wait_ms, SECOND_MS), text);
+        return wait_in_words(divide_up(result->wait_ms, SECOND_MS), text);
     case PLACEHOLDER_LIMIT:
         return over->limit->name;
     case PLACEHOLDER_RATE:

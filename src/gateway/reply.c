@@ -172,7 +172,7 @@ enum step reply_status(struct request *request, int status, const char *detail)
 
 enum step reply_over_limit(struct request *request, const struct counter *over)
 {
-    const int64_t seconds = divide_up(over->reading.wait_ms, SECOND_MS);
+    const int64_t seconds = divide_up(over->result.wait_ms, SECOND_MS);
     char wait[WAIT_TEXT_SIZE];
 
     stats_note_refused(request, over->limit);

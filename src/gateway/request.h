@@ -2,13 +2,13 @@
 #ifndef STINTD_GATEWAY_REQUEST_H
 #define STINTD_GATEWAY_REQUEST_H
 
+#include "admit/facts.h"
 #include "base/list.h"
 #include "gateway/gateway.h"
 #include "gateway/slots.h"
 #include "gateway/spool.h"
 #include "gateway/stats.h"
 #include "handler/call.h"
-#include "policy/facts.h"
 #include "proto/head.h"
 #include "store/store.h"
 

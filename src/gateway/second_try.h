@@ -4,8 +4,8 @@
 #ifndef STINTD_GATEWAY_SECOND_TRY_H
 #define STINTD_GATEWAY_SECOND_TRY_H
 
+#include "admit/visitor.h"
 #include "gateway/request.h"
-#include "policy/visitor.h"
 
 struct second_try {
     char cookie[VISITOR_VALUE_SIZE]; /* to set; or empty */

@@ -173,27 +173,27 @@ enum slots_result slots_take(struct slots *slots, struct gates *gates, struct ta
     return SLOTS_GRANTED;
 }
 
-/* What the limit's rates have left; -1 if the inquiry has none of them. */
-static int64_t allowance_left(const struct inquiry *inquiry, const struct limit *limit)
+/* What the limit's rates have left; -1 if the query has none of them. */
+static int64_t quota_left(const struct limit_query *query, const struct limit *limit)
 {
     int64_t left = -1;
 
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *counter = &inquiry->counters[i];
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *counter = &query->counters[i];
         const int64_t here =
-            counter->reading.now_ms != 0 ? counter->reading.remaining : counter_capacity(counter);
+            counter->result.now_ms != 0 ? counter->result.remaining : counter_capacity(counter);
         if (counter->limit == limit && (left < 0 || here < left))
             left = here;
     }
     return left;
 }
 
-void slots_learn(struct slots *slots, const struct inquiry *inquiry, bool charged)
+void slots_learn(struct slots *slots, const struct limit_query *query, bool charged)
 {
     for (size_t i = 0; i < slots->count; i++) {
         const struct slot *slot = &slots->items[i];
         struct gate *gate = slot->gate;
-        const int64_t left = allowance_left(inquiry, slot->limit);
+        const int64_t left = quota_left(query, slot->limit);
         if (slot->kind != SLOT_GUARD || !slot->held || left < 0)
             continue;
         /* A check that a charge has overtaken may show more than is left. */

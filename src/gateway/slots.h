@@ -4,14 +4,14 @@
  * slot goes to the earliest waiter that no other cap holds back.
  *
  * `running` is a cap of fixed size. The guard of `count = status` is a cap whose size is the
- * allowance left, as far as the store has told us; until it has, one request goes alone. */
+ * quota left, as far as the store has told us; until it has, one request goes alone. */
 #ifndef STINTD_GATEWAY_SLOTS_H
 #define STINTD_GATEWAY_SLOTS_H
 
+#include "admit/limit_query.h"
 #include "base/list.h"
 #include "base/table.h"
 #include "base/task.h"
-#include "store/inquiry.h"
 
 enum slot_kind { SLOT_RUNNING, SLOT_GUARD };
 
@@ -52,7 +52,7 @@ void slots_add(struct slots *slots, struct arena *arena, const struct limit *lim
 /* After SLOTS_QUEUED, `owner` is woken once `granted` is set. */
 enum slots_result slots_take(struct slots *slots, struct gates *gates, struct task *owner);
 /* Sizes the guards from the store's answer to the request's check, or to its charge. */
-void slots_learn(struct slots *slots, const struct inquiry *inquiry, bool charged);
+void slots_learn(struct slots *slots, const struct limit_query *query, bool charged);
 /* Gives up the slots of one kind, or the place in their queues. May be repeated. */
 void slots_release(struct slots *slots, enum slot_kind kind);
 /* Whether it holds, or has yet to ask for, a slot that could keep another request out. */

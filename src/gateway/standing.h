@@ -2,11 +2,11 @@
 #ifndef STINTD_GATEWAY_STANDING_H
 #define STINTD_GATEWAY_STANDING_H
 
-#include "policy/facts.h"
-#include "store/inquiry.h"
-#include "store/overrides.h"
+#include "admit/facts.h"
+#include "admit/limit_query.h"
+#include "admit/overrides.h"
 
-/* The ban if there is one, else the allowance, else NULL. */
+/* The ban if there is one, else the quota, else NULL. */
 const struct override *standing_of(struct facts *facts, const struct overrides *list);
 /* A ban as a rate that is over until the ban ends, which is how logs and answers tell it. */
 struct counter standing_as_counter(const struct override *ban, const struct overrides *list);

@@ -141,32 +141,21 @@ static bool settle(struct request *request, enum fate fate)
 
 void stats_note_asked(struct request *request)
 {
-    if (request->store_call.inquiry.verdict == VERDICT_PENDING)
+    if (request->store_call.query.verdict == VERDICT_PENDING)
         request->asked_us = clock_steady_us();
-}
-
-static enum decider decider_of(const struct request *request)
-{
-    const char *name = request->store_call.inquiry.decided_by;
-
-    if (text_equal(name, "redis"))
-        return DECIDER_REDIS;
-    if (text_equal(name, "remembered"))
-        return DECIDER_REMEMBERED;
-    return request->conf->redis.enabled ? DECIDER_FALLBACK : DECIDER_MEMORY;
 }
 
 void stats_note_verdict(struct request *request)
 {
     struct stats *stats = &request->gateway->stats;
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
 
-    stats->decisions[decider_of(request)]++;
+    stats->decisions[min64(query->decided_by, DECIDER_FALLBACK)]++;
     if (request->asked_us != 0)
         observe(&stats->redis_time, redis_bounds_us, clock_steady_us() - request->asked_us);
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *counter = &inquiry->counters[i];
-        struct limit_stats *limit = counter->ban_begins && counter->reading.wait_ms > 0
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *counter = &query->counters[i];
+        struct limit_stats *limit = counter->ban_begins && counter->result.wait_ms > 0
                                         ? of_limit(request, counter->limit)
                                         : NULL;
         if (limit != NULL)
@@ -188,12 +177,12 @@ static void rule_once(const struct request *request, const struct limit *limit, 
 /* In an admitted request, only a watching limit can be over. */
 static void rule_on(const struct request *request, bool over, enum ruling ruling)
 {
-    const struct inquiry *inquiry = &request->store_call.inquiry;
+    const struct limit_query *query = &request->store_call.query;
     const struct slots *slots = &request->slots;
 
-    for (size_t i = 0; i < inquiry->count; i++)
-        if ((inquiry->counters[i].reading.wait_ms > 0) == over)
-            rule_once(request, inquiry->counters[i].limit, ruling);
+    for (size_t i = 0; i < query->count; i++)
+        if ((query->counters[i].result.wait_ms > 0) == over)
+            rule_once(request, query->counters[i].limit, ruling);
     for (size_t i = 0; i < slots->count; i++)
         if (slots->items[i].over == over)
             rule_once(request, slots->items[i].limit, ruling);

@@ -4,6 +4,7 @@
 #ifndef STINTD_GATEWAY_STATS_H
 #define STINTD_GATEWAY_STATS_H
 
+#include "admit/limit_query.h"
 #include "base/json.h"
 #include "conf/conf.h"
 
@@ -13,7 +14,7 @@ struct request;
 /* What became of a request. Each has one, unless it left early or got `metrics` or `status`. */
 enum fate { FATE_ADMITTED, FATE_REFUSED, FATE_DENIED, FATE_INVALID, FATE_UNAVAILABLE, FATES };
 enum ruling { RULING_ADMITTED, RULING_REFUSED, RULING_WOULD_REFUSE, RULINGS };
-enum decider { DECIDER_REDIS, DECIDER_MEMORY, DECIDER_REMEMBERED, DECIDER_FALLBACK, DECIDERS };
+enum { DECIDERS = DECIDER_NONE };
 enum failure { FAILURE_ERROR, FAILURE_BUSY, FAILURE_TIMEOUT, FAILURES };
 
 extern const char *const fate_names[FATES];

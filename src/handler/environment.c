@@ -157,7 +157,7 @@ const char *environment_prepare(struct vars *vars, const struct conf *conf,
 {
     const char *script = NULL;
 
-    vars_settle(vars);
+    vars_dedupe(vars);
     hide(vars, "HTTP_PROXY");
     for (size_t i = 0; i < conf->hidden.count; i++)
         hide(vars, conf->hidden.items[i]);

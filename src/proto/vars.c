@@ -87,7 +87,7 @@ static int by_name_then_place(const void *left, const void *right)
     return order != 0 ? order : (a > b) - (a < b);
 }
 
-void vars_settle(struct vars *vars)
+void vars_dedupe(struct vars *vars)
 {
     struct var **sorted = arena_alloc(&vars->arena, vars->count * sizeof(struct var *));
     size_t kept = 0;
@@ -172,7 +172,7 @@ void vars_restore_redirected(struct vars *vars)
     /* Those that were given come last, and so prevail. */
     for (size_t i = 0; i < count; i++)
         vars_add(vars, given[i].name, given[i].value);
-    vars_settle(vars);
+    vars_dedupe(vars);
 }
 
 int64_t vars_content_length(const struct vars *vars)

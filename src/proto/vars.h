@@ -31,7 +31,7 @@ bool vars_add_environment(struct vars *vars, char *const *environment);
 void vars_set(struct vars *vars, const char *name, const char *value);
 void vars_remove(struct vars *vars, const char *name);
 /* Drops all but the last of each name. */
-void vars_settle(struct vars *vars);
+void vars_dedupe(struct vars *vars);
 void vars_free(struct vars *vars);
 
 /* NULL if it is absent. */

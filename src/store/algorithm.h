@@ -3,21 +3,20 @@
 #ifndef STINTD_STORE_ALGORITHM_H
 #define STINTD_STORE_ALGORITHM_H
 
-#include "store/inquiry.h"
+#include "admit/limit_query.h"
 
 /* What one key holds. All zero while it has never been charged. */
 struct tally {
-    int64_t expires_ms; /* the store's to set: when the allowance is whole again */
+    int64_t expires_ms; /* the store's to set: when the quota is whole again */
     int64_t used, previous, stamp_ms;
     void *more; /* `used` times, or NULL. From malloc; the store frees it */
     size_t more_size;
 };
 
 struct algorithm_ops {
-    /* Works out a counter's `extra`. May be NULL. */
-    int64_t (*extra)(const struct limit *, const struct allowance *, const struct rate *);
+
     /* Fills in all of the reading but its time. */
-    struct reading (*read)(const struct tally *, const struct counter *, int64_t now_ms);
+    struct limit_result (*read)(const struct tally *, const struct counter *, int64_t now_ms);
     /* False if memory runs out; the tally is then as it was. */
     bool (*charge)(struct tally *, const struct counter *, int64_t now_ms);
 };

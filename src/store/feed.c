@@ -51,7 +51,7 @@ static void on_errand_done(void *context, const struct redis_result *result)
         fetch->result = *result;
     if (--fetch->errands_out > 0)
         return;
-    overrides_seal(&fetch->list);
+    overrides_seal(&fetch->list, clock_wall_ms());
     fetch->done(fetch);
 }
 
@@ -75,7 +75,7 @@ bool fetch_start(struct fetch *fetch, struct redis *redis, const char *prefix)
 
 static void on_fetched(struct fetch *fetch)
 {
-    static const struct inquiry no_counters;
+    static const struct limit_query no_counters;
     struct feed *feed = CONTAINER_OF(fetch, struct feed, fetch);
     const enum redis_outcome outcome = fetch->result.outcome;
 

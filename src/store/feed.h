@@ -3,8 +3,8 @@
 #ifndef STINTD_STORE_FEED_H
 #define STINTD_STORE_FEED_H
 
+#include "admit/overrides.h"
 #include "store/health.h"
-#include "store/overrides.h"
 
 /* One reading of the list and of Redis's clock. */
 struct fetch {

@@ -30,8 +30,8 @@ struct outage {
     const char *client;
     struct arena arena;
     struct limit limits[ALGORITHMS];
-    struct allowance allowance;
-    struct inquiry probe;
+    struct quota quota;
+    struct limit_query probe;
 };
 
 static struct outage *outage_at(struct list *member)
@@ -62,10 +62,10 @@ bool health_is_down_for(const struct health *health, const char *client)
     return false;
 }
 
-bool health_allows(const struct health *health, const struct inquiry *inquiry)
+bool health_allows(const struct health *health, const struct limit_query *query)
 {
-    for (size_t i = 0; i < inquiry->count; i++)
-        if (health_is_down_for(health, inquiry->counters[i].client))
+    for (size_t i = 0; i < query->count; i++)
+        if (health_is_down_for(health, query->counters[i].client))
             return false;
     return true;
 }
@@ -157,9 +157,9 @@ static void probe(void *context)
 
 /* It uses the algorithms of the call that failed, in case an ACL lacks one of their commands. Its
  * name is one that no limit can have, and its keys last a second. */
-static void prepare_probe(struct outage *outage, const struct inquiry *failed)
+static void prepare_probe(struct outage *outage, const struct limit_query *failed)
 {
-    rates_parse("10000/s", &outage->allowance.rates);
+    rates_parse("10000/s", &outage->quota.rates);
     for (size_t i = 0; i <= failed->count; i++) {
         const int algorithm =
             i < failed->count ? failed->counters[i].limit->algorithm : FIXED_WINDOW;
@@ -167,14 +167,14 @@ static void prepare_probe(struct outage *outage, const struct inquiry *failed)
         if (limit->name != NULL)
             continue;
         *limit = (struct limit){.name = "(probe)", .algorithm = algorithm, .least_cost = 1};
-        inquiry_add(&outage->probe, &outage->arena, outage->health->conf->prefix, limit,
-                    &outage->allowance, outage->client, 1);
+        limit_query_add(&outage->probe, &outage->arena, outage->health->conf->prefix, limit,
+                        &outage->quota, outage->client, 1);
     }
 }
 
 /* NULL if memory runs out. */
 static struct outage *outage_new(struct health *health, const char *client,
-                                 const struct inquiry *failed)
+                                 const struct limit_query *failed)
 {
     struct outage *outage = calloc(1, sizeof *outage);
 
@@ -195,13 +195,13 @@ static struct outage *outage_new(struct health *health, const char *client,
     return NULL;
 }
 
-void health_note_failure(struct health *health, const struct inquiry *inquiry,
+void health_note_failure(struct health *health, const struct limit_query *query,
                          const struct redis_result *result)
 {
     if (health->retired || health_is_down_for(health, result->client))
         return;
     log_down(health, result->client, result->cause);
-    struct outage *outage = outage_new(health, result->client, inquiry);
+    struct outage *outage = outage_new(health, result->client, query);
     if (outage != NULL) {
         note_cause(outage, result->cause);
         probe_later(outage);

@@ -15,7 +15,7 @@ struct health {
     struct redis *redis;
     const struct redis_conf *conf;
     struct list outages;
-    struct inquiry greeting;
+    struct limit_query greeting;
     int64_t pause_ms,
         shaky_until_ms; /* until then, a new outage goes on with the last one's pause */
     bool retired;
@@ -30,11 +30,11 @@ void health_greet(struct health *health);
 /* For new settings. `heir` carries the outages on, and `health` probes and logs no more. */
 void health_hand_over(struct health *health, struct health *heir);
 bool health_is_down_for(const struct health *health, const char *client);
-/* Whether every server that the inquiry needs is well. */
-bool health_allows(const struct health *health, const struct inquiry *inquiry);
+/* Whether every server that the query needs is well. */
+bool health_allows(const struct health *health, const struct limit_query *query);
 /* How many there are. Raises `longest_ms` to the age of the oldest. */
 int64_t health_outages(const struct health *health, int64_t *longest_ms);
-void health_note_failure(struct health *health, const struct inquiry *inquiry,
+void health_note_failure(struct health *health, const struct limit_query *query,
                          const struct redis_result *result);
 
 #endif

@@ -31,10 +31,10 @@ bool key_name_read(const char *prefix, const char *key, struct key_name *name)
     return true;
 }
 
-struct inquiry key_name_counters(const struct conf *conf, struct arena *arena, const char *key,
-                                 const char *plan)
+struct limit_query key_name_counters(const struct conf *conf, struct arena *arena, const char *key,
+                                     const char *plan)
 {
-    struct inquiry all = {0};
+    struct limit_query all = {0};
     struct key_name name;
     size_t kept = 0;
 
@@ -45,20 +45,20 @@ struct inquiry key_name_counters(const struct conf *conf, struct arena *arena, c
         const struct limit *limit = &conf->limits[i];
         if (!span_is(name.limit, limit->name))
             continue;
-        const struct allowance *first = limit_allowance(limit, plan);
+        const struct quota *first = limit_quota(limit, plan);
         for (size_t p = 0; p < limit->plan_count + 2; p++) {
-            const struct allowance *allowance = p == 0   ? first
-                                                : p == 1 ? &limit->usual
-                                                         : &limit->plans[p - 2];
-            if ((p == 0 || allowance != first) && allowance->rates.count > 0)
-                inquiry_add(&all, arena, conf->redis.prefix, limit, allowance, client,
-                            max64(limit->least_cost, 1));
+            const struct quota *quota = p == 0   ? first
+                                        : p == 1 ? &limit->usual
+                                                 : &limit->plans[p - 2];
+            if ((p == 0 || quota != first) && quota->rates.count > 0)
+                limit_query_add(&all, arena, conf->redis.prefix, limit, quota, client,
+                                max64(limit->least_cost, 1));
         }
     }
     for (size_t i = 0; !arena->failed && i < all.count; i++)
         if (strcmp(all.counters[i].key, key) == 0)
             all.counters[kept++] = all.counters[i];
     all.count = kept;
-    inquiry_make_peek(&all);
+    limit_query_make_peek(&all);
     return all;
 }

@@ -1,8 +1,9 @@
-/* key_name.h: the way back from a key that inquiry_add has made to its client and its counter. */
+/* key_name.h: the way back from a key that limit_query_add has made to its client and its counter.
+ */
 #ifndef STINTD_STORE_KEY_NAME_H
 #define STINTD_STORE_KEY_NAME_H
 
-#include "store/inquiry.h"
+#include "admit/limit_query.h"
 
 struct key_name {
     bool is_ban;
@@ -13,7 +14,7 @@ struct key_name {
 bool key_name_read(const char *prefix, const char *key, struct key_name *name);
 /* The counters that these rules keep in the key: one for each plan that has its window, with that
  * of `plan` first. They are to be peeked at, with the cost of the cheapest request. */
-struct inquiry key_name_counters(const struct conf *conf, struct arena *arena, const char *key,
-                                 const char *plan);
+struct limit_query key_name_counters(const struct conf *conf, struct arena *arena, const char *key,
+                                     const char *plan);
 
 #endif

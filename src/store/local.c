@@ -2,14 +2,14 @@
 
 #include "store/local.h"
 
-void local_decide(struct memory *memory, struct inquiry *inquiry, int64_t now_ms)
+void local_decide(struct memory *memory, struct limit_query *query, int64_t now_ms)
 {
-    struct inquiry ban;
+    struct limit_query ban;
 
-    memory_decide(memory, inquiry, now_ms);
-    while (inquiry_next_ban(inquiry, &ban)) {
+    memory_decide(memory, query, now_ms);
+    while (limit_query_next_ban(query, &ban)) {
         memory_decide(memory, &ban, now_ms);
-        inquiry_ban_started(&ban);
+        limit_query_ban_started(&ban);
     }
-    inquiry_conclude(inquiry, "memory");
+    limit_query_conclude(query, DECIDER_MEMORY);
 }

@@ -4,6 +4,6 @@
 
 #include "store/memory.h"
 
-void local_decide(struct memory *memory, struct inquiry *inquiry, int64_t now_ms);
+void local_decide(struct memory *memory, struct limit_query *query, int64_t now_ms);
 
 #endif

@@ -133,8 +133,8 @@ static struct entry *add(struct memory *memory, const char *key)
     return entry;
 }
 
-static struct reading read_counter(const struct tally *tally, const struct counter *counter,
-                                   int64_t now_ms)
+static struct limit_result read_counter(const struct tally *tally, const struct counter *counter,
+                                        int64_t now_ms)
 {
     if (counter->action != ACTION_FORCE)
         return algorithm_of(counter->limit)->read(tally, counter, now_ms);
@@ -142,19 +142,19 @@ static struct reading read_counter(const struct tally *tally, const struct count
     /* Its cost may be more than could ever fit, so no wait can be worked out for it. */
     struct counter least = *counter;
     least.cost = 1;
-    struct reading reading = algorithm_of(counter->limit)->read(tally, &least, now_ms);
-    reading.wait_ms = 0;
-    return reading;
+    struct limit_result result = algorithm_of(counter->limit)->read(tally, &least, now_ms);
+    result.wait_ms = 0;
+    return result;
 }
 
 static void settle(struct memory *memory, struct counter *counter, bool charged, int64_t now_ms)
 {
     const struct algorithm_ops *algorithm = algorithm_of(counter->limit);
-    struct reading *reading = &counter->reading;
+    struct limit_result *result = &counter->result;
     struct entry *entry = find(memory, counter->key, now_ms);
 
     if (!charged)
-        reading->delay_ms = 0;
+        result->delay_ms = 0;
     if (entry == NULL && charged)
         entry = add(memory, counter->key);
     if (entry == NULL)
@@ -162,17 +162,17 @@ static void settle(struct memory *memory, struct counter *counter, bool charged,
 
     dequeue(memory, entry);
     if (charged && algorithm->charge(&entry->tally, counter, now_ms)) {
-        const struct reading after = read_counter(&entry->tally, counter, now_ms);
-        reading->remaining = after.remaining;
-        reading->reset_ms = after.reset_ms;
+        const struct limit_result after = read_counter(&entry->tally, counter, now_ms);
+        result->remaining = after.remaining;
+        result->reset_ms = after.reset_ms;
     }
-    entry->tally.expires_ms = now_ms + reading->reset_ms;
-    if (reading->wait_ms > 0 || counter->is_ban)
-        entry->refused_until_ms = now_ms + (counter->is_ban ? reading->reset_ms : reading->wait_ms);
+    entry->tally.expires_ms = now_ms + result->reset_ms;
+    if (result->wait_ms > 0 || counter->is_ban)
+        entry->refused_until_ms = now_ms + (counter->is_ban ? result->reset_ms : result->wait_ms);
     else if (entry->refused_until_ms <= now_ms)
         entry->refused_until_ms = 0;
     enqueue(memory, entry);
-    if (reading->reset_ms == 0)
+    if (result->reset_ms == 0)
         drop(memory, entry);
 }
 
@@ -207,36 +207,36 @@ static void trim(struct memory *memory, size_t added, int64_t now_ms)
     }
 }
 
-void memory_decide(struct memory *memory, struct inquiry *inquiry, int64_t now_ms)
+void memory_decide(struct memory *memory, struct limit_query *query, int64_t now_ms)
 {
     static const struct tally unused;
     bool fits[] = {[MODE_ENFORCE] = true, [MODE_WATCH] = true};
 
-    for (size_t i = 0; i < inquiry->count; i++) {
-        struct counter *counter = &inquiry->counters[i];
+    for (size_t i = 0; i < query->count; i++) {
+        struct counter *counter = &query->counters[i];
         const struct entry *entry = find(memory, counter->key, now_ms);
-        counter->reading = read_counter(entry != NULL ? &entry->tally : &unused, counter, now_ms);
-        counter->reading.now_ms = now_ms;
-        if (counter->reading.wait_ms > 0)
+        counter->result = read_counter(entry != NULL ? &entry->tally : &unused, counter, now_ms);
+        counter->result.now_ms = now_ms;
+        if (counter->result.wait_ms > 0)
             fits[counter->limit->mode] = fits[MODE_WATCH] = false;
     }
-    for (size_t i = 0; i < inquiry->count; i++) {
-        struct counter *counter = &inquiry->counters[i];
+    for (size_t i = 0; i < query->count; i++) {
+        struct counter *counter = &query->counters[i];
         if (counter->action == ACTION_PEEK) {
-            counter->reading.delay_ms = 0;
+            counter->result.delay_ms = 0;
             continue;
         }
         const bool charged = counter->action == ACTION_CHARGE ? fits[counter->limit->mode]
                                                               : counter->action == ACTION_FORCE;
         settle(memory, counter, charged, now_ms);
     }
-    trim(memory, inquiry->count, now_ms);
+    trim(memory, query->count, now_ms);
 }
 
-bool memory_refuses(struct memory *memory, const struct inquiry *inquiry, int64_t now_ms)
+bool memory_refuses(struct memory *memory, const struct limit_query *query, int64_t now_ms)
 {
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *counter = &inquiry->counters[i];
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *counter = &query->counters[i];
         const struct entry *entry = find(memory, counter->key, now_ms);
         if (entry != NULL && counter->limit->mode == MODE_ENFORCE &&
             read_counter(&entry->tally, counter, now_ms).wait_ms > 0)

@@ -4,17 +4,17 @@
 #ifndef STINTD_STORE_MEMORY_H
 #define STINTD_STORE_MEMORY_H
 
-#include "store/inquiry.h"
+#include "admit/limit_query.h"
 
 struct memory;
 
 struct memory *memory_new(int64_t budget);
 /* Takes NULL too. */
 void memory_free(struct memory *memory);
-/* Fills in the readings. */
-void memory_decide(struct memory *memory, struct inquiry *inquiry, int64_t now_ms);
+/* Fills in the results. */
+void memory_decide(struct memory *memory, struct limit_query *query, int64_t now_ms);
 /* Whether memory_decide would refuse. Charges nothing. */
-bool memory_refuses(struct memory *memory, const struct inquiry *inquiry, int64_t now_ms);
+bool memory_refuses(struct memory *memory, const struct limit_query *query, int64_t now_ms);
 /* Visits a slice of the keys, and returns the cursor of the next. The first is 0, and so is the one
  * after the last. A key that is there all along is visited once. */
 int64_t memory_scan(const struct memory *memory, int64_t cursor,

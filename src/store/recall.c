@@ -22,8 +22,8 @@ struct entry {
     struct table_entry in_table;
     struct list in_order;
     int64_t quota, extra;
-    struct reading reading; /* the latest, */
-    int64_t read_ms;        /* and when it came */
+    struct limit_result result; /* the latest, */
+    int64_t read_ms;            /* and when it came */
     int64_t asked_ms;
     int64_t inexact_ms; /* until then, a new cost makes do with the wait of a lower one */
     struct refusal refusals[COSTS_PER_KEY];
@@ -115,22 +115,22 @@ static void remember(struct entry *entry, const struct counter *counter, int64_t
     struct refusal *place = entry->refusals;
 
     for (struct refusal *at = entry->refusals; at < entry->refusals + COSTS_PER_KEY; at++) {
-        if (at->cost <= counter->reading.remaining)
+        if (at->cost <= counter->result.remaining)
             *at = (struct refusal){0, 0};
         if (place->cost != counter->cost &&
             (at->cost == counter->cost || at->until_ms < place->until_ms))
             place = at;
     }
-    *place = (struct refusal){counter->cost, now_ms + counter->reading.wait_ms};
-    entry->reading = counter->reading;
+    *place = (struct refusal){counter->cost, now_ms + counter->result.wait_ms};
+    entry->result = counter->result;
     entry->read_ms = entry->asked_ms = now_ms;
 }
 
-void recall_note(struct recall *recall, const struct inquiry *inquiry, int64_t now_ms)
+void recall_note(struct recall *recall, const struct limit_query *query, int64_t now_ms)
 {
-    for (size_t i = 0; i < inquiry->count; i++) {
-        const struct counter *counter = &inquiry->counters[i];
-        const bool refused = counter->reading.wait_ms > 0 && counter->limit->mode == MODE_ENFORCE;
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *counter = &query->counters[i];
+        const bool refused = counter->result.wait_ms > 0 && counter->limit->mode == MODE_ENFORCE;
         struct entry *entry = counter->action != ACTION_FORCE ? find(recall, counter) : NULL;
         if (refused && entry == NULL)
             entry = add(recall, counter);
@@ -145,36 +145,36 @@ void recall_note(struct recall *recall, const struct inquiry *inquiry, int64_t n
         forget(recall, entry_at(recall->order.next));
 }
 
-static struct reading reading_now(const struct entry *entry, const struct refusal *refusal,
-                                  int64_t now_ms)
+static struct limit_result result_now(const struct entry *entry, const struct refusal *refusal,
+                                      int64_t now_ms)
 {
     const int64_t age_ms = now_ms - entry->read_ms;
 
-    return (struct reading){.now_ms = entry->reading.now_ms + age_ms,
-                            .wait_ms = refusal->until_ms - now_ms,
-                            .remaining = entry->reading.remaining,
-                            .reset_ms = max64(entry->reading.reset_ms - age_ms, 0)};
+    return (struct limit_result){.now_ms = entry->result.now_ms + age_ms,
+                                 .wait_ms = refusal->until_ms - now_ms,
+                                 .remaining = entry->result.remaining,
+                                 .reset_ms = max64(entry->result.reset_ms - age_ms, 0)};
 }
 
-bool recall_refuses(struct recall *recall, struct inquiry *inquiry, bool can_be_asked,
+bool recall_refuses(struct recall *recall, struct limit_query *query, bool can_be_asked,
                     int64_t now_ms)
 {
     bool known = false;
     bool ask = false;
 
-    for (size_t i = 0; i < inquiry->count; i++) {
-        struct counter *counter = &inquiry->counters[i];
+    for (size_t i = 0; i < query->count; i++) {
+        struct counter *counter = &query->counters[i];
         struct entry *entry =
             counter->limit->mode == MODE_ENFORCE && counter->action != ACTION_FORCE
                 ? find(recall, counter)
                 : NULL;
         const struct refusal *refusal =
             entry != NULL ? binding(entry, counter->cost, now_ms) : NULL;
-        counter->reading = (struct reading){0, 0, 0, 0, 0};
+        counter->result = (struct limit_result){0, 0, 0, 0, 0};
         if (refusal == NULL)
             continue;
         known = true;
-        counter->reading = reading_now(entry, refusal, now_ms);
+        counter->result = result_now(entry, refusal, now_ms);
         list_remove(&entry->in_order);
         list_append(&recall->order, &entry->in_order);
 

@@ -5,18 +5,18 @@
 #ifndef STINTD_STORE_RECALL_H
 #define STINTD_STORE_RECALL_H
 
-#include "store/inquiry.h"
+#include "admit/limit_query.h"
 
 struct recall;
 
 struct recall *recall_new(void);
 /* Takes NULL too. */
 void recall_free(struct recall *recall);
-/* Learns from the readings that Redis has given. Times are of the steady clock. */
-void recall_note(struct recall *recall, const struct inquiry *inquiry, int64_t now_ms);
-/* True, with readings for the counters that are over, if the request is known to be refused.
+/* Learns from the results that Redis has given. Times are of the steady clock. */
+void recall_note(struct recall *recall, const struct limit_query *query, int64_t now_ms);
+/* True, with results for the counters that are over, if the request is known to be refused.
  * If Redis `can_be_asked`, it is false when it is time to, or when only Redis knows the wait. */
-bool recall_refuses(struct recall *recall, struct inquiry *inquiry, bool can_be_asked,
+bool recall_refuses(struct recall *recall, struct limit_query *query, bool can_be_asked,
                     int64_t now_ms);
 
 #endif

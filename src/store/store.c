@@ -133,55 +133,56 @@ void store_free(struct store *store)
     free(store);
 }
 
-static bool enforces_any(const struct inquiry *inquiry)
+static bool enforces_any(const struct limit_query *query)
 {
-    for (size_t i = 0; i < inquiry->count; i++)
-        if (inquiry->counters[i].limit->mode == MODE_ENFORCE)
+    for (size_t i = 0; i < query->count; i++)
+        if (query->counters[i].limit->mode == MODE_ENFORCE)
             return true;
     return false;
 }
 
-static void decide_without_redis(struct backend *backend, struct inquiry *inquiry)
+static void decide_without_redis(struct backend *backend, struct limit_query *query)
 {
     const int policy = backend->conf->redis.on_failure;
 
-    if (recall_refuses(backend->recall, inquiry, false, clock_steady_ms())) {
-        inquiry_conclude(inquiry, "remembered");
+    if (recall_refuses(backend->recall, query, false, clock_steady_ms())) {
+        limit_query_conclude(query, DECIDER_REMEMBERED);
     } else if (policy == ON_FAILURE_LOCAL) {
-        local_decide(backend->store->memory, inquiry, clock_wall_ms());
+        local_decide(backend->store->memory, query, clock_wall_ms());
+        query->decided_by = DECIDER_FALLBACK;
     } else {
-        inquiry_conclude(inquiry, "none");
-        if (policy == ON_FAILURE_DENY && enforces_any(inquiry))
-            inquiry->verdict = VERDICT_UNAVAILABLE;
+        limit_query_conclude(query, DECIDER_NONE);
+        if (policy == ON_FAILURE_DENY && enforces_any(query))
+            query->verdict = VERDICT_UNAVAILABLE;
     }
 }
 
-static void note_trouble(struct backend *backend, const struct inquiry *inquiry,
+static void note_trouble(struct backend *backend, const struct limit_query *query,
                          const struct redis_result *result)
 {
     if (result->outcome == REDIS_FAILED)
-        health_note_failure(&backend->health, inquiry, result);
-    for (size_t i = 0; result->outcome == REDIS_BAD_KEY && i < inquiry->count; i++)
+        health_note_failure(&backend->health, query, result);
+    for (size_t i = 0; result->outcome == REDIS_BAD_KEY && i < query->count; i++)
         log_fault("event=redis_bad_key key=%s cause=\"WRONGTYPE: %s holds something that is not a "
                   "counter of ours; delete it\"",
-                  inquiry->counters[i].key, inquiry->count > 1 ? "this or another key" : "the key");
+                  query->counters[i].key, query->count > 1 ? "this or another key" : "the key");
 }
 
 static void on_ban_done(void *context, const struct redis_result *result);
 
-/* Redis has given the readings. Starts the bans that they call for, one by one, then concludes. */
+/* Redis has given the results. Starts the bans that they call for, one by one, then concludes. */
 static void follow_up(struct store_call *call)
 {
     struct backend *backend = call->backend;
 
-    while (inquiry_next_ban(&call->inquiry, &call->ban)) {
+    while (limit_query_next_ban(&call->query, &call->ban)) {
         if (redis_ask(backend->redis, &call->ban, on_ban_done, call))
             return;
-        inquiry_ban_started(&call->ban);
+        limit_query_ban_started(&call->ban);
     }
-    if (!inquiry_is_peek(&call->inquiry))
-        recall_note(backend->recall, &call->inquiry, clock_steady_ms());
-    inquiry_conclude(&call->inquiry, "redis");
+    if (!limit_query_is_peek(&call->query))
+        recall_note(backend->recall, &call->query, clock_steady_ms());
+    limit_query_conclude(&call->query, DECIDER_REDIS);
     task_wake(call->owner);
 }
 
@@ -190,7 +191,7 @@ static void on_ban_done(void *context, const struct redis_result *result)
     struct store_call *call = context;
 
     note_trouble(call->backend, &call->ban, result);
-    inquiry_ban_started(&call->ban);
+    limit_query_ban_started(&call->ban);
     follow_up(call);
 }
 
@@ -202,58 +203,59 @@ static void on_redis_done(void *context, const struct redis_result *result)
         follow_up(call);
         return;
     }
-    note_trouble(call->backend, &call->inquiry, result);
-    decide_without_redis(call->backend, &call->inquiry);
+    note_trouble(call->backend, &call->query, result);
+    decide_without_redis(call->backend, &call->query);
     task_wake(call->owner);
 }
 
 static bool is_remembered(struct backend *backend, struct store_call *call, bool redis_is_well)
 {
-    if (!recall_refuses(backend->recall, &call->inquiry, redis_is_well, clock_steady_ms()))
+    if (!recall_refuses(backend->recall, &call->query, redis_is_well, clock_steady_ms()))
         return false;
-    inquiry_conclude(&call->inquiry, "remembered");
+    limit_query_conclude(&call->query, DECIDER_REMEMBERED);
     return true;
 }
 
 bool store_refuses_at_once(struct store *store, struct store_call *call)
 {
     struct backend *backend = store->backend;
-    struct inquiry *inquiry = &call->inquiry;
-    const bool well = backend != NULL && health_allows(&backend->health, inquiry);
+    struct limit_query *query = &call->query;
+    const bool well = backend != NULL && health_allows(&backend->health, query);
 
     if (backend != NULL && is_remembered(backend, call, well))
         return true;
-    /* A refusal that is due to be checked has left its readings; this request is to check it. */
-    call->checks_a_refusal = inquiry_worst(inquiry, MODE_ENFORCE) != NULL;
-    for (size_t i = 0; i < inquiry->count; i++)
-        inquiry->counters[i].reading = (struct reading){0, 0, 0, 0, 0};
+    /* A refusal that is due to be checked has left its results; this request is to check it. */
+    call->checks_a_refusal = limit_query_worst(query, MODE_ENFORCE) != NULL;
+    for (size_t i = 0; i < query->count; i++)
+        query->counters[i].result = (struct limit_result){0, 0, 0, 0, 0};
 
     const int64_t now_ms = clock_wall_ms();
     if (well || (backend != NULL && backend->conf->redis.on_failure != ON_FAILURE_LOCAL) ||
-        !memory_refuses(store->memory, inquiry, now_ms))
+        !memory_refuses(store->memory, query, now_ms))
         return false;
-    local_decide(store->memory, inquiry, now_ms);
+    local_decide(store->memory, query, now_ms);
+    query->decided_by = backend != NULL ? DECIDER_FALLBACK : DECIDER_MEMORY;
     return true;
 }
 
 void store_ask(struct store *store, struct store_call *call, struct task *owner)
 {
     struct backend *backend = store->backend;
-    struct inquiry *inquiry = &call->inquiry;
+    struct limit_query *query = &call->query;
 
     call->backend = backend;
     call->owner = owner;
-    inquiry->verdict = VERDICT_PENDING;
+    query->verdict = VERDICT_PENDING;
     if (backend == NULL) {
-        local_decide(store->memory, inquiry, clock_wall_ms());
+        local_decide(store->memory, query, clock_wall_ms());
         return;
     }
-    const bool well = health_allows(&backend->health, inquiry);
-    if (well && !call->checks_a_refusal && !inquiry_is_peek(inquiry) &&
+    const bool well = health_allows(&backend->health, query);
+    if (well && !call->checks_a_refusal && !limit_query_is_peek(query) &&
         is_remembered(backend, call, true))
         return;
-    if (!well || !redis_ask(backend->redis, inquiry, on_redis_done, call))
-        decide_without_redis(backend, inquiry);
+    if (!well || !redis_ask(backend->redis, query, on_redis_done, call))
+        decide_without_redis(backend, query);
 }
 
 void store_note_load(struct store *store, int64_t requests)

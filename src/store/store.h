@@ -3,16 +3,16 @@
 #ifndef STINTD_STORE_STORE_H
 #define STINTD_STORE_STORE_H
 
+#include "admit/limit_query.h"
 #include "base/task.h"
 #include "store/feed.h"
-#include "store/inquiry.h"
 
 struct store;
 
-/* The caller's. It must stay until `inquiry.verdict` is no longer VERDICT_PENDING. */
+/* The caller's. It must stay until `query.verdict` is no longer VERDICT_PENDING. */
 struct store_call {
-    struct inquiry inquiry;
-    struct inquiry ban; /* one that is being started */
+    struct limit_query query;
+    struct limit_query ban; /* one that is being started */
     bool checks_a_refusal;
     struct backend *backend;
     struct task *owner;

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "admit/facts.h"
 #include "fuzz.h"
-#include "policy/facts.h"
 
 #define RULES(header)                                                                              \
     "[stintd]\ntrusted_proxies = 10.0.0.0/8 fd00::/8\nclient_header = " header                     \
@@ -19,7 +19,7 @@ static const char *client_of(const struct conf *conf, struct vars *vars, const c
 
     vars_set(vars, "REMOTE_ADDR", peer);
     vars_set(vars, conf->client_header, header);
-    facts_init(&facts, conf, vars);
+    facts_init(&facts, conf, vars, 0);
     REQUIRE(addr_parse(span_of(facts.address_text), &again) == facts.has_address);
     REQUIRE(!facts.has_address || memcmp(&again, &facts.address, sizeof again) == 0);
     return arena_strdup(&vars->arena, facts.address_text);

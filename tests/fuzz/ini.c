@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "admit/policy.h"
 #include "conf/ini.h"
 #include "fuzz.h"
-#include "policy/policy.h"
 #include "store/local.h"
 
 #define NOW_MS INT64_C(1800000000000)
@@ -99,17 +99,17 @@ static void apply(const struct conf *conf)
     vars_set(&vars, "REQUEST_METHOD", "GET");
     vars_set(&vars, "REQUEST_URI", "/a?a=b");
     vars_set(&vars, "HTTP_X_API_KEY", "k");
-    facts_init(&facts, conf, &vars);
+    facts_init(&facts, conf, &vars, 0);
     policy_handler(&facts);
     for (int64_t round = 0; round < 3; round++) {
-        struct inquiry inquiry = {.count = 0};
+        struct limit_query query = {.count = 0};
         for (size_t i = 0; i < conf->limit_count; i++)
             if (policy_claim(&facts, &conf->limits[i], &claim))
-                inquiry_add(&inquiry, &vars.arena, conf->redis.prefix, &conf->limits[i],
-                            claim.allowance, claim.client, claim.cost);
-        local_decide(memory, &inquiry, NOW_MS + round);
-        REQUIRE(inquiry.verdict == VERDICT_PASS ||
-                (round > 0 && inquiry_worst(&inquiry, MODE_ENFORCE)->reading.wait_ms > 0));
+                limit_query_add(&query, &vars.arena, conf->redis.prefix, &conf->limits[i],
+                                claim.quota, claim.client, claim.cost);
+        local_decide(memory, &query, NOW_MS + round);
+        REQUIRE(query.verdict == VERDICT_PASS ||
+                (round > 0 && limit_query_worst(&query, MODE_ENFORCE)->result.wait_ms > 0));
     }
     vars_free(&vars);
     memory_free(memory);

@@ -40,35 +40,35 @@ static const struct limit *limit_named(const struct conf *conf, const char *name
 
 static void print_counter(const struct counter *counter)
 {
-    const struct reading *reading = &counter->reading;
+    const struct limit_result *result = &counter->result;
 
     printf("{\"key\":\"%s\",\"algorithm\":\"%s\",\"watch\":%d,\"quota\":%" PRId64
            ",\"window\":%" PRId64 ",\"cost\":%" PRId64 ",\"extra\":%" PRId64
            ",\"reading\":[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "]}",
            counter->key, algorithm_names[counter->limit->algorithm],
            counter->limit->mode == MODE_WATCH, counter->rate->quota, counter->rate->window_ms,
-           counter->cost, counter->extra, reading->wait_ms, reading->remaining, reading->reset_ms,
-           reading->delay_ms);
+           counter->cost, counter->extra, result->wait_ms, result->remaining, result->reset_ms,
+           result->delay_ms);
 }
 
 static void ask(const struct conf *conf, struct memory *memory)
 {
     const int64_t now_ms = next_number();
     const char *client = next_word();
-    struct inquiry inquiry = {0};
+    struct limit_query query = {0};
     struct arena arena = {0};
 
     REQUIRE(conf != NULL && memory != NULL);
     for (const char *name = next_word(); name != NULL; name = next_word()) {
         const struct limit *limit = limit_named(conf, name);
-        inquiry_add(&inquiry, &arena, "test", limit, &limit->usual, client, next_number());
+        limit_query_add(&query, &arena, "test", limit, &limit->usual, client, next_number());
     }
-    memory_decide(memory, &inquiry, now_ms);
-    inquiry_conclude(&inquiry, "memory");
-    printf("{\"passed\":%d,\"counters\":[", inquiry.verdict == VERDICT_PASS);
-    for (size_t i = 0; i < inquiry.count; i++) {
+    memory_decide(memory, &query, now_ms);
+    limit_query_conclude(&query, DECIDER_MEMORY);
+    printf("{\"passed\":%d,\"counters\":[", query.verdict == VERDICT_PASS);
+    for (size_t i = 0; i < query.count; i++) {
         fputs(i > 0 ? "," : "", stdout);
-        print_counter(&inquiry.counters[i]);
+        print_counter(&query.counters[i]);
     }
     puts("]}");
     arena_free(&arena);

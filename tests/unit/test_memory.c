@@ -27,13 +27,13 @@ static const struct rate secondly = {.quota = 1, .window_ms = SECOND_MS};
 
 static bool ask(struct memory *memory, struct counter counter, long client, int64_t now_ms)
 {
-    struct inquiry inquiry = {.counters = &counter, .count = 1};
+    struct limit_query query = {.counters = &counter, .count = 1};
     char key[80];
 
     snprintf(key, sizeof key, "ratelimit:some-algorithm:visitors:3600000:{ip=%ld}", client);
     counter.key = key;
-    memory_decide(memory, &inquiry, now_ms);
-    return counter.reading.wait_ms == 0;
+    memory_decide(memory, &query, now_ms);
+    return counter.result.wait_ms == 0;
 }
 
 static bool passes(struct memory *memory, const struct rate *rate, long client, int64_t now_ms)

@@ -5,22 +5,22 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "ctl/live/admin_store.h"
 #include "ctl/live/checkup.h"
-#include "ctl/live/ledger.h"
 
 /* The first makes the keys, and the others run the commands for keys that exist. */
 #define ROUNDS 3
 
 /* Returns the time of the quickest round, or -1. */
-static int64_t count_something(struct ledger *ledger, const char *client)
+static int64_t count_something(struct admin_store *store, const char *client)
 {
-    const struct conf *conf = ledger->ctl->conf;
+    const struct conf *conf = store->ctl->conf;
     struct limit limits[ALGORITHMS] = {{.name = NULL}};
-    struct allowance allowance = {.plan = NULL};
-    struct inquiry inquiry = {0};
+    struct quota quota = {.plan = NULL};
+    struct limit_query query = {0};
     int64_t best_ms = INT64_MAX;
 
-    rates_parse("10000/s", &allowance.rates);
+    rates_parse("10000/s", &quota.rates);
     for (size_t i = 0; i <= conf->limit_count; i++) {
         const int algorithm = i < conf->limit_count ? conf->limits[i].algorithm : FIXED_WINDOW;
         if (limits[algorithm].name != NULL)
@@ -30,27 +30,27 @@ static int64_t count_something(struct ledger *ledger, const char *client)
                                            .least_cost = 1,
                                            .queue = ROUNDS,
                                            .wait_ms = SECOND_MS};
-        inquiry_add(&inquiry, &ledger->ctl->arena, conf->redis.prefix, &limits[algorithm],
-                    &allowance, client, 1);
+        limit_query_add(&query, &store->ctl->arena, conf->redis.prefix, &limits[algorithm], &quota,
+                        client, 1);
     }
-    ctl_must(ledger->ctl->arena.failed ? NULL : ledger);
+    ctl_must(store->ctl->arena.failed ? NULL : store);
     for (int round = 0; round < ROUNDS; round++) {
         const int64_t began_ms = clock_steady_ms();
-        if (!ledger_decide(ledger, &inquiry))
+        if (!admin_store_decide(store, &query))
             return -1;
         best_ms = min64(best_ms, clock_steady_ms() - began_ms);
     }
     return best_ms;
 }
 
-static bool check_master(struct checkup *checkup, struct ledger *ledger, const char *client)
+static bool check_master(struct checkup *checkup, struct admin_store *store, const char *client)
 {
     const int64_t timeout_ms = checkup->ctl->conf->redis.timeout_ms;
-    const int64_t took_ms = count_something(ledger, client);
-    const struct endpoint *server = ledger_server_for(ledger, client);
+    const int64_t took_ms = count_something(store, client);
+    const struct endpoint *server = admin_store_server_for(store, client);
 
     if (took_ms < 0 || server == NULL) {
-        checkup_note(checkup, GRADE_PROBLEM, "%s", ledger->trouble);
+        checkup_note(checkup, GRADE_PROBLEM, "%s", store->trouble);
         return false;
     }
     checkup_note(checkup, GRADE_OK, "%s runs the script and writes", server->text);
@@ -61,19 +61,19 @@ static bool check_master(struct checkup *checkup, struct ledger *ledger, const c
     return true;
 }
 
-static void check_the_rest(struct checkup *checkup, struct ledger *ledger)
+static void check_the_rest(struct checkup *checkup, struct admin_store *store)
 {
     struct overrides list = {0};
 
-    if (!ledger->ops->overrides(ledger, &list))
-        checkup_note(checkup, GRADE_PROBLEM, "manual bans cannot be read: %s", ledger->trouble);
+    if (!store->ops->overrides(store, &list))
+        checkup_note(checkup, GRADE_PROBLEM, "manual bans cannot be read: %s", store->trouble);
     overrides_free(&list);
 }
 
 void checkup_redis(struct checkup *checkup)
 {
     const struct endpoint *server = &checkup->ctl->conf->redis.server;
-    struct ledger ledger;
+    struct admin_store store;
     struct strings masters = {NULL, 0};
 
     checkup->subject = "redis";
@@ -81,14 +81,14 @@ void checkup_redis(struct checkup *checkup)
         !checkup_rights(checkup, server->text, RIGHT_WRITE,
                         "set unixsocketperm 770 in redis.conf, and add the user to Redis's group"))
         return;
-    if (ledger_open(&ledger, checkup->ctl) && ledger_masters(&ledger, &masters)) {
+    if (admin_store_open(&store, checkup->ctl) && admin_store_masters(&store, &masters)) {
         bool well = true;
         for (size_t i = 0; i < masters.count; i++)
-            well &= check_master(checkup, &ledger, masters.items[i]);
+            well &= check_master(checkup, &store, masters.items[i]);
         if (well)
-            check_the_rest(checkup, &ledger);
+            check_the_rest(checkup, &store);
     } else {
-        checkup_note(checkup, GRADE_PROBLEM, "%s", ledger.trouble);
+        checkup_note(checkup, GRADE_PROBLEM, "%s", store.trouble);
     }
-    ledger_close(&ledger);
+    admin_store_close(&store);
 }

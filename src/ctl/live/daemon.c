@@ -50,7 +50,7 @@ void daemon_close(struct daemon *daemon)
     arena_free(&daemon->arena);
 }
 
-void daemon_order(struct daemon *daemon, const char *format, ...)
+void daemon_send(struct daemon *daemon, const char *format, ...)
 {
     va_list args;
 
@@ -115,7 +115,7 @@ bool daemon_answer(struct daemon *daemon)
     return line != NULL && read_result(daemon, line);
 }
 
-enum ctl_status daemon_command(struct daemon *daemon, struct ctl *ctl, const char *order)
+enum ctl_status daemon_command(struct daemon *daemon, struct ctl *ctl, const char *command)
 {
     const char *path = ctl_take_option(ctl, "--control");
     struct endpoint named;
@@ -131,7 +131,7 @@ enum ctl_status daemon_command(struct daemon *daemon, struct ctl *ctl, const cha
         return CTL_FINDING;
     }
     if (daemon_open(daemon, path != NULL ? &named : &ctl->conf->control)) {
-        daemon_order(daemon, "%s", order);
+        daemon_send(daemon, "%s", command);
         if (daemon_answer(daemon))
             return CTL_FINE;
     }

@@ -1,4 +1,4 @@
-/* daemon.h: stintctl's end of the control socket. front/orders.h lists the orders.
+/* daemon.h: stintctl's end of the control socket. front/commands.h lists the commands.
  * A call that returns false has put the cause, and where it can the cure, in `trouble`. */
 #ifndef STINTD_CTL_LIVE_DAEMON_H
 #define STINTD_CTL_LIVE_DAEMON_H
@@ -20,13 +20,13 @@ struct daemon {
 /* It is to be closed even if this fails. */
 bool daemon_open(struct daemon *daemon, const struct endpoint *control);
 void daemon_close(struct daemon *daemon);
-/* Queues an order. Several may wait for their answers. */
-void daemon_order(struct daemon *daemon, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Queues a command. Several may wait for their answers. */
+void daemon_send(struct daemon *daemon, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Takes the answer to the oldest. */
 bool daemon_answer(struct daemon *daemon);
 
-/* For a command that is one order, and has no argument but --control. Leaves the answer in
+/* For a command that is one command, and has no argument but --control. Leaves the answer in
  * `daemon`, which is to be closed only after CTL_FINE. */
-enum ctl_status daemon_command(struct daemon *daemon, struct ctl *ctl, const char *order);
+enum ctl_status daemon_command(struct daemon *daemon, struct ctl *ctl, const char *command);
 
 #endif

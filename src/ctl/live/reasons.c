@@ -2,8 +2,8 @@
 
 #include "ctl/live/reasons.h"
 
+#include "admit/match.h"
 #include "ctl/ctl.h"
-#include "policy/match.h"
 
 #define WORDS(facts, ...) ((const char *)ctl_must(arena_printf(&(facts)->vars->arena, __VA_ARGS__)))
 
@@ -126,12 +126,12 @@ const char *reason_for_limit(struct facts *facts, const struct limit *limit,
         return trial.failed;
     if (claim != NULL)
         return *trial.held != '\0' ? trial.held : "it has no conditions";
-    const struct allowance *allowance =
-        limit_allowance(limit, limit->plan_count > 0 ? facts_key(facts)->plan : NULL);
-    if (allowance->rates.count > 0)
+    const struct quota *quota =
+        limit_quota(limit, limit->plan_count > 0 ? facts_key(facts)->plan : NULL);
+    if (quota->rates.count > 0)
         return "the request costs 0";
-    return allowance->plan != NULL ? WORDS(facts, "the plan %s is unlimited", allowance->plan)
-                                   : "it has no rate for this client's plan";
+    return quota->plan != NULL ? WORDS(facts, "the plan %s is unlimited", quota->plan)
+                               : "it has no rate for this client's plan";
 }
 
 const char *reason_against_handler(struct facts *facts, const struct handler *handler)

@@ -1,9 +1,9 @@
 /* reasons.h: puts into words why a section applies to a request or does not. The answers are those
- * of policy/, which is asked about one condition at a time. */
+ * of admit/, which is asked about one condition at a time. */
 #ifndef STINTD_CTL_LIVE_REASONS_H
 #define STINTD_CTL_LIVE_REASONS_H
 
-#include "policy/policy.h"
+#include "admit/policy.h"
 
 /* The texts live in the request's arena. `claim` is NULL if the limit made none. */
 const char *reason_for_limit(struct facts *facts, const struct limit *limit,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "conf/keyring.h"
 #include "store/key_name.h"
@@ -28,16 +29,16 @@ static const char *plan_of(const struct conf *conf, struct arena *arena, struct 
 
 static bool read_batch(struct survey *survey, struct counter *counters, size_t count)
 {
-    struct ledger *ledger = survey->ledger;
-    struct inquiry batch = {.counters = counters, .count = count};
+    struct admin_store *store = survey->store;
+    struct limit_query batch = {.counters = counters, .count = count};
 
-    if (ledger->ops->peek(ledger, &batch)) {
+    if (store->ops->peek(store, &batch)) {
         for (size_t i = 0; i < count; i++)
-            if (counters[i].reading.reset_ms > 0)
+            if (counters[i].result.reset_ms > 0)
                 survey->visit(survey, &counters[i]);
         return true;
     }
-    if (!ledger->bad_key)
+    if (!store->bad_key)
         return false;
     if (count > 1)
         return read_batch(survey, counters, count / 2) &&
@@ -49,7 +50,7 @@ static bool read_batch(struct survey *survey, struct counter *counters, size_t c
 static bool take_keys(void *context, const struct strings *keys)
 {
     struct survey *survey = context;
-    const struct conf *conf = survey->ledger->ctl->conf;
+    const struct conf *conf = survey->store->ctl->conf;
     struct arena arena = {0};
     struct counter *counters = ctl_must(arena_alloc(&arena, (keys->count + 1) * sizeof *counters));
     struct key_name name;
@@ -62,7 +63,7 @@ static bool take_keys(void *context, const struct strings *keys)
             (survey->limit != NULL && !span_is(name.limit, survey->limit)) ||
             (survey->who != NULL && !who_is_in(survey->who, name.client)))
             continue;
-        const struct inquiry kept =
+        const struct limit_query kept =
             key_name_counters(conf, &arena, keys->items[i], plan_of(conf, &arena, name.client));
         ctl_must(arena.failed ? NULL : &arena);
         if (kept.count > 0)
@@ -76,13 +77,13 @@ static bool take_keys(void *context, const struct strings *keys)
 
 bool survey_run(struct survey *survey)
 {
-    return survey->ledger->ops->scan(survey->ledger, survey->only_bans, take_keys, survey);
+    return survey->store->ops->scan(survey->store, survey->only_bans, take_keys, survey);
 }
 
 static void collect(struct survey *survey, const struct counter *counter)
 {
-    struct arena *arena = &survey->ledger->ctl->arena;
-    struct inquiry *found = survey->context;
+    struct arena *arena = &survey->store->ctl->arena;
+    struct limit_query *found = survey->context;
 
     found->counters = ctl_must(arena_grow(arena, found->counters, found->count, sizeof *counter));
     struct counter *copy = &found->counters[found->count++];
@@ -105,11 +106,11 @@ static int by_limit(const void *first, const void *second)
     return (uint64_t)(a->rate->window_ms - 1) < (uint64_t)(b->rate->window_ms - 1) ? -1 : 1;
 }
 
-bool survey_collect(struct survey *survey, struct inquiry *found)
+bool survey_collect(struct survey *survey, struct limit_query *found)
 {
     size_t kept = 0;
 
-    *found = (struct inquiry){0};
+    *found = (struct limit_query){0};
     survey->visit = collect;
     survey->context = found;
     if (!survey_run(survey))
@@ -132,83 +133,84 @@ int64_t survey_size(const struct counter *counter)
 
 int64_t survey_used(const struct counter *counter)
 {
-    return max64(survey_size(counter) - counter->reading.remaining, 0);
+    return max64(survey_size(counter) - counter->result.remaining, 0);
 }
 
-static void add_amount(struct sheet *sheet, const struct counter *counter, int64_t amount)
+static void add_amount(struct text_table *table, const struct counter *counter, int64_t amount)
 {
     char text[UNITS_TEXT_SIZE];
 
     if (counter->rate->is_time)
-        sheet_number_as(sheet, amount, amount > 0 ? units_format_duration(amount, text) : "0s");
+        text_table_number_as(table, amount,
+                             amount > 0 ? units_format_duration(amount, text) : "0s");
     else
-        sheet_number(sheet, amount);
+        text_table_number(table, amount);
 }
 
-static void add_wait(struct sheet *sheet, int64_t ms)
+static void add_wait(struct text_table *table, int64_t ms)
 {
     if (ms > 0)
-        sheet_duration(sheet, ms);
+        text_table_duration(table, ms);
     else
-        sheet_number_as(sheet, 0, NULL);
+        text_table_number_as(table, 0, NULL);
 }
 
-void survey_add_cells(struct sheet *sheet, const struct counter *counter)
+void survey_add_cells(struct text_table *table, const struct counter *counter)
 {
-    const struct reading *reading = &counter->reading;
+    const struct limit_result *result = &counter->result;
 
-    sheet_text(sheet, counter->limit->name);
-    sheet_text(sheet, counter->rate->text);
-    add_amount(sheet, counter, survey_used(counter));
-    add_amount(sheet, counter, reading->remaining);
-    add_wait(sheet, reading->reset_ms);
-    add_wait(sheet, reading->wait_ms);
-    sheet_text(sheet, reading->wait_ms == 0                ? "ok"
-                      : counter->limit->mode == MODE_WATCH ? "watched"
-                                                           : "refused");
+    text_table_text(table, counter->limit->name);
+    text_table_text(table, counter->rate->text);
+    add_amount(table, counter, survey_used(counter));
+    add_amount(table, counter, result->remaining);
+    add_wait(table, result->reset_ms);
+    add_wait(table, result->wait_ms);
+    text_table_text(table, result->wait_ms == 0                 ? "ok"
+                           : counter->limit->mode == MODE_WATCH ? "watched"
+                                                                : "refused");
 }
 
-static void print_apart(const struct sheet *sheet, const char *name, const char *heading,
+static void print_apart(const struct text_table *table, const char *name, const char *heading,
                         bool after_others)
 {
-    if (sheet->count > 0 && after_others)
-        ctl_say(sheet->ctl, "%s", "");
-    if (sheet->count > 0)
-        ctl_say(sheet->ctl, "%s", heading);
-    sheet_print(sheet, name, NULL);
+    if (table->count > 0 && after_others)
+        ctl_say(table->ctl, "%s", "");
+    if (table->count > 0)
+        ctl_say(table->ctl, "%s", heading);
+    text_table_print(table, name, NULL);
 }
 
-size_t survey_print_bans(struct ctl *ctl, const struct inquiry *found, const struct overrides *list,
-                         const struct who *who)
+size_t survey_print_bans(struct ctl *ctl, const struct limit_query *found,
+                         const struct overrides *list, const struct who *who)
 {
     static const char *const ban_columns[] = {"client", "until", "left", "limit", "mode", NULL};
     static const char *const allow_columns[] = {"client", "until", "left", NULL};
-    struct sheet bans = {.ctl = ctl, .columns = ban_columns};
-    struct sheet allowances = {.ctl = ctl, .columns = allow_columns};
-    const int64_t now_ms = overrides_now_ms(list);
+    struct text_table bans = {.ctl = ctl, .columns = ban_columns};
+    struct text_table allowances = {.ctl = ctl, .columns = allow_columns};
+    const int64_t now_ms = overrides_now_ms(list, clock_wall_ms());
 
     for (size_t i = 0; i < list->count; i++) {
         const struct override *override = &list->items[i];
-        struct sheet *sheet = override->kind == OVERRIDE_BAN ? &bans : &allowances;
+        struct text_table *table = override->kind == OVERRIDE_BAN ? &bans : &allowances;
         if ((who != NULL && !who_is_under(who, override)) || override->ends_ms <= now_ms)
             continue;
-        sheet_text(sheet, override->client);
-        sheet_time(sheet, override->ends_ms);
-        sheet_duration(sheet, override->ends_ms - now_ms);
-        if (sheet == &bans) {
-            sheet_text(sheet, OVERRIDE_LIMIT_NAME);
-            sheet_text(sheet, "enforce");
+        text_table_text(table, override->client);
+        text_table_time(table, override->ends_ms);
+        text_table_duration(table, override->ends_ms - now_ms);
+        if (table == &bans) {
+            text_table_text(table, OVERRIDE_LIMIT_NAME);
+            text_table_text(table, "enforce");
         }
     }
     for (size_t i = 0; i < found->count; i++) {
         const struct counter *ban = &found->counters[i];
         if (!ban->is_ban)
             continue;
-        sheet_text(&bans, ban->client);
-        sheet_time(&bans, ban->reading.now_ms + ban->reading.reset_ms);
-        sheet_duration(&bans, ban->reading.reset_ms);
-        sheet_text(&bans, ban->limit->name);
-        sheet_text(&bans, ban->limit->mode == MODE_WATCH ? "watch" : "enforce");
+        text_table_text(&bans, ban->client);
+        text_table_time(&bans, ban->result.now_ms + ban->result.reset_ms);
+        text_table_duration(&bans, ban->result.reset_ms);
+        text_table_text(&bans, ban->limit->name);
+        text_table_text(&bans, ban->limit->mode == MODE_WATCH ? "watch" : "enforce");
     }
     print_apart(&bans, "bans", "Banned:", who != NULL);
     print_apart(&allowances, "allowances",

@@ -3,13 +3,13 @@
 #ifndef STINTD_CTL_LIVE_SURVEY_H
 #define STINTD_CTL_LIVE_SURVEY_H
 
-#include "ctl/live/ledger.h"
+#include "ctl/live/admin_store.h"
 #include "ctl/live/who.h"
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 
 /* Set the first, and what is needed of the rest. */
 struct survey {
-    struct ledger *ledger;
+    struct admin_store *store;
     const struct who *who; /* NULL for everyone */
     const char *limit;     /* NULL for all */
     bool only_bans;
@@ -20,17 +20,17 @@ struct survey {
 
 bool survey_run(struct survey *survey);
 /* In place of that, with no `visit`: all that it finds, once each, in the order of the limits. */
-bool survey_collect(struct survey *survey, struct inquiry *found);
+bool survey_collect(struct survey *survey, struct limit_query *found);
 
 /* What a counter holds when it is whole: for a leaky bucket, the places that it has. */
 int64_t survey_size(const struct counter *counter);
 int64_t survey_used(const struct counter *counter);
 
 #define SURVEY_COLUMNS "limit", "rate", "used", "left", "reset", "retry_after", "state"
-void survey_add_cells(struct sheet *sheet, const struct counter *counter);
+void survey_add_cells(struct text_table *table, const struct counter *counter);
 /* Prints the bans among `found`, and the overrides that reach `who`, or all if that is NULL.
  * Returns the number of bans. */
-size_t survey_print_bans(struct ctl *ctl, const struct inquiry *found, const struct overrides *list,
-                         const struct who *who);
+size_t survey_print_bans(struct ctl *ctl, const struct limit_query *found,
+                         const struct overrides *list, const struct who *who);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef STINTD_CTL_LIVE_WHO_H
 #define STINTD_CTL_LIVE_WHO_H
 
+#include "admit/overrides.h"
 #include "ctl/ctl.h"
-#include "store/overrides.h"
 
 #define WHO_HELP                                                                                   \
     "CLIENT is an address, a network, a name from the key file, key:KEY, or a client as top\n"     \

@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "admit/policy.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/units.h"
 #include "gateway/monitor.h"
-#include "policy/policy.h"
 
 #define SORTER_SHARE 8
 
@@ -172,7 +172,7 @@ static void take_line(void *context, const struct line *line)
     lend(&vars, "REQUEST_METHOD", fields[FIELD_METHOD]);
     lend(&vars, "REQUEST_URI", fields[FIELD_TARGET]);
     lend(&vars, "REMOTE_ADDR", fields[FIELD_CLIENT]);
-    facts_init(&facts, traffic->ctl->conf, &vars);
+    facts_init(&facts, traffic->ctl->conf, &vars, line->time_ms);
     admit(traffic, line, &facts);
     if (vars.arena.failed)
         ctl_must(NULL);

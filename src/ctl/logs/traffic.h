@@ -4,9 +4,9 @@
 #ifndef STINTD_CTL_LOGS_TRAFFIC_H
 #define STINTD_CTL_LOGS_TRAFFIC_H
 
+#include "admit/facts.h"
 #include "ctl/logs/merge.h"
 #include "ctl/logs/sorter.h"
-#include "policy/facts.h"
 
 #define TRAFFIC_HELP                                                                               \
     "  --no-static    leave out style sheets, scripts, images and fonts\n"                         \

@@ -5,14 +5,6 @@
 #include "base/compat.h"
 #include "store/algorithm.h"
 
-static int64_t extra(const struct limit *limit, const struct allowance *allowance,
-                     const struct rate *rate)
-{
-    (void)allowance;
-    (void)rate;
-    return limit->align == ALIGN_CLOCK;
-}
-
 static int64_t days_left_in_month(int64_t day)
 {
     struct tm parts;
@@ -31,17 +23,17 @@ static int64_t span_from(const struct counter *counter, int64_t now_ms)
     return counter->extra ? window_ms - now_ms % window_ms : window_ms;
 }
 
-static struct reading read_tally(const struct tally *tally, const struct counter *counter,
-                                 int64_t now_ms)
+static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
+                                      int64_t now_ms)
 {
     const int64_t quota = counter->rate->quota;
 
     if (tally->expires_ms <= now_ms)
-        return (struct reading){.remaining = quota};
+        return (struct limit_result){.remaining = quota};
     const int64_t reset_ms = min64(tally->expires_ms - now_ms, span_from(counter, now_ms));
-    return (struct reading){.wait_ms = tally->used + counter->cost > quota ? reset_ms : 0,
-                            .remaining = max64(quota - tally->used, 0),
-                            .reset_ms = reset_ms};
+    return (struct limit_result){.wait_ms = tally->used + counter->cost > quota ? reset_ms : 0,
+                                 .remaining = max64(quota - tally->used, 0),
+                                 .reset_ms = reset_ms};
 }
 
 static bool charge(struct tally *tally, const struct counter *counter, int64_t now_ms)
@@ -54,4 +46,4 @@ static bool charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-const struct algorithm_ops fixed_window = {extra, read_tally, charge};
+const struct algorithm_ops fixed_window = {read_tally, charge};

@@ -4,24 +4,8 @@
 
 #include "store/algorithm.h"
 
-#define LEVEL_MAX (INT64_C(1) << 52)
-
-static int64_t capped_product(int64_t a, int64_t b)
-{
-    return a > LEVEL_MAX / b ? LEVEL_MAX : a * b;
-}
-
-/* Places in the queue are measured in the cheapest request, so that no mix overfills it. */
-static int64_t extra(const struct limit *limit, const struct allowance *allowance,
-                     const struct rate *rate)
-{
-    (void)allowance;
-    return min64(capped_product(limit->queue, limit->least_cost * rate->window_ms),
-                 capped_product(limit->wait_ms, rate->quota));
-}
-
-static struct reading read_tally(const struct tally *tally, const struct counter *counter,
-                                 int64_t now_ms)
+static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
+                                      int64_t now_ms)
 {
     const struct rate *rate = counter->rate;
     const int64_t level = bucket_level(tally, counter, now_ms);
@@ -29,10 +13,11 @@ static struct reading read_tally(const struct tally *tally, const struct counter
     const int64_t drained_ms = divide_up(level, rate->quota);
 
     if (spare < 0)
-        return (struct reading){.wait_ms = divide_up(-spare, rate->quota), .reset_ms = drained_ms};
-    return (struct reading){.remaining = min64(spare / rate->window_ms + 1, rate->quota),
-                            .reset_ms = drained_ms,
-                            .delay_ms = drained_ms};
+        return (struct limit_result){.wait_ms = divide_up(-spare, rate->quota),
+                                     .reset_ms = drained_ms};
+    return (struct limit_result){.remaining = min64(spare / rate->window_ms + 1, rate->quota),
+                                 .reset_ms = drained_ms,
+                                 .delay_ms = drained_ms};
 }
 
-const struct algorithm_ops leaky_bucket = {extra, read_tally, bucket_charge};
+const struct algorithm_ops leaky_bucket = {read_tally, bucket_charge};

@@ -16,24 +16,24 @@ static struct tally rolled(const struct tally *tally, int64_t window_ms, int64_t
     return now;
 }
 
-static struct reading read_tally(const struct tally *tally, const struct counter *counter,
-                                 int64_t now_ms)
+static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
+                                      int64_t now_ms)
 {
     const int64_t quota = counter->rate->quota;
     const int64_t window_ms = counter->rate->window_ms;
     const struct tally now = rolled(tally, window_ms, now_ms);
     const int64_t left_ms = now.stamp_ms + window_ms - now_ms;
     const int64_t spare = quota - now.used - counter->cost;
-    struct reading reading = {
+    struct limit_result result = {
         .remaining = max64(quota - now.used - divide_up(now.previous * left_ms, window_ms), 0)};
 
     if (now.used > 0 || now.previous > 0)
-        reading.reset_ms = left_ms + (now.used > 0 ? window_ms : 0);
+        result.reset_ms = left_ms + (now.used > 0 ? window_ms : 0);
     if (spare < 0 && now.used > 0)
-        reading.wait_ms = left_ms + window_ms - (quota - counter->cost) * window_ms / now.used;
+        result.wait_ms = left_ms + window_ms - (quota - counter->cost) * window_ms / now.used;
     else if (now.previous > 0 && now.previous * left_ms > spare * window_ms)
-        reading.wait_ms = left_ms - spare * window_ms / now.previous;
-    return reading;
+        result.wait_ms = left_ms - spare * window_ms / now.previous;
+    return result;
 }
 
 static bool charge(struct tally *tally, const struct counter *counter, int64_t now_ms)
@@ -43,4 +43,4 @@ static bool charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-const struct algorithm_ops sliding_counter = {NULL, read_tally, charge};
+const struct algorithm_ops sliding_counter = {read_tally, charge};

@@ -22,21 +22,21 @@ static int64_t count_until(const struct tally *tally, int64_t time_ms)
     return low;
 }
 
-static struct reading read_tally(const struct tally *tally, const struct counter *counter,
-                                 int64_t now_ms)
+static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
+                                      int64_t now_ms)
 {
     const int64_t *times = tally->more;
     const int64_t quota = counter->rate->quota;
     const int64_t start_ms = now_ms - counter->rate->window_ms;
     const int64_t live = tally->used - count_until(tally, start_ms);
-    struct reading reading = {.remaining = max64(quota - live, 0)};
+    struct limit_result result = {.remaining = max64(quota - live, 0)};
 
     if (live == 0)
-        return reading;
-    reading.reset_ms = times[tally->used - 1] - start_ms;
+        return result;
+    result.reset_ms = times[tally->used - 1] - start_ms;
     if (live + counter->cost > quota)
-        reading.wait_ms = times[tally->used - (quota - counter->cost) - 1] - start_ms;
-    return reading;
+        result.wait_ms = times[tally->used - (quota - counter->cost) - 1] - start_ms;
+    return result;
 }
 
 static bool make_room(struct tally *tally, const struct counter *counter, int64_t now_ms)
@@ -73,4 +73,4 @@ static bool charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-const struct algorithm_ops sliding_log = {NULL, read_tally, charge};
+const struct algorithm_ops sliding_log = {read_tally, charge};

@@ -18,24 +18,17 @@ bool bucket_charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-static int64_t extra(const struct limit *limit, const struct allowance *allowance,
-                     const struct rate *rate)
-{
-    (void)limit;
-    return allowance->burst > 0 ? allowance->burst : rate->quota;
-}
-
-static struct reading read_tally(const struct tally *tally, const struct counter *counter,
-                                 int64_t now_ms)
+static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
+                                      int64_t now_ms)
 {
     const struct rate *rate = counter->rate;
     const int64_t level = bucket_level(tally, counter, now_ms);
     const int64_t spare = counter->extra * rate->window_ms - level;
 
-    return (struct reading){
+    return (struct limit_result){
         .wait_ms = divide_up(max64(counter->cost * rate->window_ms - spare, 0), rate->quota),
         .remaining = max64(spare, 0) / rate->window_ms,
         .reset_ms = divide_up(level, rate->quota)};
 }
 
-const struct algorithm_ops token_bucket = {extra, read_tally, bucket_charge};
+const struct algorithm_ops token_bucket = {read_tally, bucket_charge};

@@ -38,8 +38,8 @@ struct part {
 struct job {
     struct list in_redis;
     struct redis *redis;
-    struct inquiry *inquiry;
-    struct errand *errand; /* if it is one; the inquiry then has no counters */
+    struct limit_query *query;
+    struct errand *errand; /* if it is one; the query then has no counters */
     redis_done *done;
     void *context;
     int64_t deadline_ms;
@@ -83,7 +83,7 @@ static void finish(struct job *job)
 
 static void end_round(struct job *job)
 {
-    const bool checked = job->charges == CHARGE_NOTHING && !inquiry_is_peek(job->inquiry);
+    const bool checked = job->charges == CHARGE_NOTHING && !limit_query_is_peek(job->query);
 
     if (job->result.outcome == REDIS_DECIDED && job->slot_moving) {
         job->slot_moving = false;
@@ -91,8 +91,8 @@ static void end_round(struct job *job)
         job->charges = CHARGE_NOTHING;
         start_round(job);
     } else if (job->result.outcome == REDIS_DECIDED && checked &&
-               inquiry_worst(job->inquiry, MODE_ENFORCE) == NULL) {
-        job->charges = inquiry_worst(job->inquiry, MODE_WATCH) ? CHARGE_ENFORCED : CHARGE_ALL;
+               limit_query_worst(job->query, MODE_ENFORCE) == NULL) {
+        job->charges = limit_query_worst(job->query, MODE_WATCH) ? CHARGE_ENFORCED : CHARGE_ALL;
         start_round(job);
     } else {
         finish(job);
@@ -213,11 +213,11 @@ static void on_reply(struct link_call *call, const redisReply *reply, const char
 static struct part *divide(struct job *job)
 {
     const struct topology *topology = job->redis->topology;
-    struct counter *counters = job->inquiry->counters;
+    struct counter *counters = job->query->counters;
     struct part *part = job->parts;
 
     *part = (struct part){.decision.counters = counters};
-    for (size_t i = 0; i < job->inquiry->count; i++, part->decision.count++)
+    for (size_t i = 0; i < job->query->count; i++, part->decision.count++)
         if (i > 0 && topology->slots != NULL &&
             (job->by_key || cluster_slot(counters[i].client) != cluster_slot(client_of(part))))
             *++part = (struct part){.decision.counters = &counters[i]};
@@ -356,15 +356,15 @@ static void route_waiting_jobs(void *context)
         task_wake_at(&redis->task, next_ms);
 }
 
-static bool start_job(struct redis *redis, struct inquiry *inquiry, struct errand *errand,
+static bool start_job(struct redis *redis, struct limit_query *query, struct errand *errand,
                       redis_done *done, void *context)
 {
-    const size_t most_parts = redis->topology->slots != NULL ? inquiry->count + 1 : 1;
+    const size_t most_parts = redis->topology->slots != NULL ? query->count + 1 : 1;
     struct job *job = malloc(sizeof *job + most_parts * sizeof *job->parts);
 
     if (job == NULL)
         return false;
-    *job = (struct job){.redis = redis, .inquiry = inquiry, .done = done, .context = context};
+    *job = (struct job){.redis = redis, .query = query, .done = done, .context = context};
     job->errand = errand;
     job->deadline_ms = clock_steady_ms() + redis->conf->timeout_ms;
     list_init(&job->in_redis);
@@ -372,14 +372,14 @@ static bool start_job(struct redis *redis, struct inquiry *inquiry, struct erran
     return true;
 }
 
-bool redis_ask(struct redis *redis, struct inquiry *inquiry, redis_done *done, void *context)
+bool redis_ask(struct redis *redis, struct limit_query *query, redis_done *done, void *context)
 {
-    return start_job(redis, inquiry, NULL, done, context);
+    return start_job(redis, query, NULL, done, context);
 }
 
 bool redis_send(struct redis *redis, struct errand *errand, redis_done *done, void *context)
 {
-    static struct inquiry no_counters;
+    static struct limit_query no_counters;
 
     return start_job(redis, &no_counters, errand, done, context);
 }

@@ -8,15 +8,15 @@
 
 #include <hiredis/hiredis.h>
 
+#include "admit/limit_query.h"
 #include "base/task.h"
-#include "store/inquiry.h"
 
 struct redis;
 
 struct redis_result {
     enum redis_outcome {
-        REDIS_DECIDED, /* the readings are filled in */
-        REDIS_BAD_KEY, /* a key of this inquiry holds something else; Redis itself is well */
+        REDIS_DECIDED, /* the results are filled in */
+        REDIS_BAD_KEY, /* a key of this query holds something else; Redis itself is well */
         REDIS_FAILED
     } outcome;
     const char *client; /* for whom it went wrong */
@@ -38,11 +38,11 @@ struct errand {
 
 /* `conf` is borrowed for as long as the store lives. */
 struct redis *redis_new(struct event_base *loop, const struct redis_conf *conf);
-/* Forgets the inquiries under way. Not from inside a `done`. Takes NULL too. */
+/* Forgets the queries under way. Not from inside a `done`. Takes NULL too. */
 void redis_free(struct redis *redis);
-/* `done` runs once, later, within the timeout. An inquiry with no counters only proves that the
+/* `done` runs once, later, within the timeout. A query with no counters only proves that the
  * script runs. False if memory runs out. */
-bool redis_ask(struct redis *redis, struct inquiry *inquiry, redis_done *done, void *context);
+bool redis_ask(struct redis *redis, struct limit_query *query, redis_done *done, void *context);
 /* Likewise. The errand and its texts must stay until `done` runs. */
 bool redis_send(struct redis *redis, struct errand *errand, redis_done *done, void *context);
 void errand_set(struct errand *errand, const char *client, const char *const *words, size_t count,

@@ -104,12 +104,12 @@ bool script_read(const redisReply *reply, struct decision *first)
             decision->bad_key |= results[i]->integer == BAD_KEY;
         for (size_t i = 0; i < decision->count; i++, results += RESULTS)
             if (!decision->bad_key)
-                decision->counters[i].reading =
-                    (struct reading){.now_ms = reply->element[0]->integer,
-                                     .wait_ms = results[0]->integer,
-                                     .remaining = results[1]->integer,
-                                     .reset_ms = results[2]->integer,
-                                     .delay_ms = results[3]->integer};
+                decision->counters[i].result =
+                    (struct limit_result){.now_ms = reply->element[0]->integer,
+                                          .wait_ms = results[0]->integer,
+                                          .remaining = results[1]->integer,
+                                          .reset_ms = results[2]->integer,
+                                          .delay_ms = results[3]->integer};
     }
     return true;
 }

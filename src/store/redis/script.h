@@ -1,8 +1,8 @@
-/* script.h: inquiries as one call of the Lua script, and the script's reply as readings. */
+/* script.h: queries as one call of the Lua script, and the script's reply as results. */
 #ifndef STINTD_STORE_REDIS_SCRIPT_H
 #define STINTD_STORE_REDIS_SCRIPT_H
 
-#include "store/inquiry.h"
+#include "admit/limit_query.h"
 #include "store/redis/link.h"
 
 /* The files of lua/, joined and embedded at build time. */
@@ -16,7 +16,7 @@ struct decision {
     size_t count;
     enum script_charges charges;
     struct decision *next; /* in the same call, or NULL */
-    bool bad_key;          /* script_read's: one holds something else, so there are no readings */
+    bool bad_key;          /* script_read's: one holds something else, so there are no results */
 };
 
 /* Sends the script's digest, or `with_text` all of it. */

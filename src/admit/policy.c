@@ -1,11 +1,11 @@
 #include "config.h"
 
-#include "policy/policy.h"
+#include "admit/policy.h"
 
 #include <string.h>
 
-#include "policy/client.h"
-#include "policy/match.h"
+#include "admit/client.h"
+#include "admit/match.h"
 
 static bool under_mount(const char *path, const char *mount)
 {
@@ -49,10 +49,10 @@ bool policy_claim(struct facts *facts, const struct limit *limit, struct claim *
     claim->cost = cost_of(facts, limit);
     if (claim->cost == 0 && limit->running == 0)
         return false;
-    claim->allowance = limit_allowance(limit, limit->plan_count ? facts_key(facts)->plan : NULL);
-    if (claim->allowance->rates.count == 0) {
+    claim->quota = limit_quota(limit, limit->plan_count ? facts_key(facts)->plan : NULL);
+    if (claim->quota->rates.count == 0) {
         /* rate.PLAN = unlimited exempts a plan from `running` too. */
-        if (limit->running == 0 || (claim->allowance->plan != NULL && claim->allowance->has_rates))
+        if (limit->running == 0 || (claim->quota->plan != NULL && claim->quota->has_rates))
             return false;
         claim->cost = 0;
     }

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "ctl/sheet.h"
+#include "ctl/text_table.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -15,57 +15,57 @@ struct cell {
     bool is_number;
 };
 
-static void add(struct sheet *sheet, struct cell cell)
+static void add(struct text_table *table, struct cell cell)
 {
-    struct arena *arena = &sheet->ctl->arena;
+    struct arena *arena = &table->ctl->arena;
 
     if (cell.text != NULL)
         cell.text = ctl_must(arena_strdup(arena, cell.text));
-    sheet->cells = ctl_must(arena_grow(arena, sheet->cells, sheet->count, sizeof cell));
-    sheet->cells[sheet->count++] = cell;
+    table->cells = ctl_must(arena_grow(arena, table->cells, table->count, sizeof cell));
+    table->cells[table->count++] = cell;
 }
 
-void sheet_text(struct sheet *sheet, const char *text)
+void text_table_text(struct text_table *table, const char *text)
 {
-    add(sheet, (struct cell){text, 0, false});
+    add(table, (struct cell){text, 0, false});
 }
 
-void sheet_number_as(struct sheet *sheet, int64_t number, const char *words)
+void text_table_number_as(struct text_table *table, int64_t number, const char *words)
 {
-    add(sheet, (struct cell){words, number, true});
+    add(table, (struct cell){words, number, true});
 }
 
-void sheet_number(struct sheet *sheet, int64_t number)
+void text_table_number(struct text_table *table, int64_t number)
 {
     char text[UNITS_TEXT_SIZE];
 
     snprintf(text, sizeof text, "%" PRId64, number);
-    sheet_number_as(sheet, number, text);
+    text_table_number_as(table, number, text);
 }
 
-void sheet_duration(struct sheet *sheet, int64_t ms)
+void text_table_duration(struct text_table *table, int64_t ms)
 {
     char text[UNITS_TEXT_SIZE];
 
-    sheet_number_as(sheet, divide_up(ms, SECOND_MS), units_format_roughly(ms, text));
+    text_table_number_as(table, divide_up(ms, SECOND_MS), units_format_roughly(ms, text));
 }
 
-void sheet_time(struct sheet *sheet, int64_t ms)
+void text_table_time(struct text_table *table, int64_t ms)
 {
     char text[UNITS_TEXT_SIZE];
 
-    sheet_number_as(sheet, ms / SECOND_MS, units_format_time(ms, text));
+    text_table_number_as(table, ms / SECOND_MS, units_format_time(ms, text));
 }
 
-static void print_json(const struct sheet *sheet, const char *name, size_t width)
+static void print_json(const struct text_table *table, const char *name, size_t width)
 {
-    struct json *out = &sheet->ctl->out;
+    struct json *out = &table->ctl->out;
     char member[64];
 
     json_open(out, name, '[');
-    for (size_t i = 0; i < sheet->count; i++) {
-        const struct cell *cell = &sheet->cells[i];
-        const char *column = sheet->columns[i % width];
+    for (size_t i = 0; i < table->count; i++) {
+        const struct cell *cell = &table->cells[i];
+        const char *column = table->columns[i % width];
         snprintf(member, sizeof member, "%.*s", (int)strcspn(column, ":"), column);
         if (i % width == 0)
             json_open(out, NULL, '{');
@@ -98,18 +98,18 @@ static int characters_in(const char *text)
     return count;
 }
 
-static void print_table(const struct sheet *sheet, size_t width)
+static void print_table(const struct text_table *table, size_t width)
 {
-    struct arena *arena = &sheet->ctl->arena;
-    const size_t count = width + sheet->count;
+    struct arena *arena = &table->ctl->arena;
+    const size_t count = width + table->count;
     const char **texts = ctl_must(arena_alloc(arena, count * sizeof *texts));
-    int widths[SHEET_COLUMNS_MAX] = {0};
-    bool numeric[SHEET_COLUMNS_MAX] = {false};
+    int widths[TEXT_TABLE_COLUMNS_MAX] = {0};
+    bool numeric[TEXT_TABLE_COLUMNS_MAX] = {false};
     int pending = 0; /* spaces, which are not printed at the end of a line */
 
     for (size_t i = 0; i < count; i++) {
-        const struct cell *cell = i < width ? NULL : &sheet->cells[i - width];
-        texts[i] = i < width ? heading_of(arena, sheet->columns[i])
+        const struct cell *cell = i < width ? NULL : &table->cells[i - width];
+        texts[i] = i < width ? heading_of(arena, table->columns[i])
                              : ctl_printable(arena, cell->text != NULL ? cell->text : "-");
         widths[i % width] = (int)max64(widths[i % width], characters_in(texts[i]));
         numeric[i % width] |= cell != NULL && cell->is_number;
@@ -117,8 +117,8 @@ static void print_table(const struct sheet *sheet, size_t width)
     for (size_t i = 0; i < count; i++) {
         const size_t column = i % width;
         const int spare = widths[column] - characters_in(texts[i]);
-        if (column == 0 && sheet->margin != NULL)
-            fputs(sheet->margin, stdout);
+        if (column == 0 && table->margin != NULL)
+            fputs(table->margin, stdout);
         if (*texts[column] != '\0') {
             printf("%*s%s", pending + (numeric[column] ? spare : 0), "", texts[i]);
             pending = 2 + (numeric[column] ? 0 : spare);
@@ -130,17 +130,17 @@ static void print_table(const struct sheet *sheet, size_t width)
     }
 }
 
-void sheet_print(const struct sheet *sheet, const char *name, const char *if_empty)
+void text_table_print(const struct text_table *table, const char *name, const char *if_empty)
 {
     size_t width = 0;
 
-    while (sheet->columns[width] != NULL)
+    while (table->columns[width] != NULL)
         width++;
-    REQUIRE(width > 0 && width <= SHEET_COLUMNS_MAX && sheet->count % width == 0);
-    if (sheet->ctl->json)
-        print_json(sheet, name, width);
-    else if (sheet->count > 0)
-        print_table(sheet, width);
+    REQUIRE(width > 0 && width <= TEXT_TABLE_COLUMNS_MAX && table->count % width == 0);
+    if (table->ctl->json)
+        print_json(table, name, width);
+    else if (table->count > 0)
+        print_table(table, width);
     else if (if_empty != NULL)
-        ctl_say(sheet->ctl, "%s", if_empty);
+        ctl_say(table->ctl, "%s", if_empty);
 }

@@ -1,7 +1,7 @@
-/* orders.h: what stintctl can ask of the daemon. An order is one line. Its answer is any number of
- * lines that start with "= ", and then "ok RESULT" or "no WHY". Each but reload takes a moment.
+/* commands.h: what stintctl can ask of the daemon. A command is one line. Its answer is any number
+ * of lines that start with "= ", and then "ok RESULT" or "no WHY". Each but reload takes a moment.
  *
- *   order                      lines                            result
+ *   command                      lines                            result
  *   status                                                      PID UID FILES-HAVE-CHANGED
  *   stats                      one JSON object
  *   reload                     error|warning|restart TEXT       1 if the new rules run, else 0
@@ -12,15 +12,15 @@
  *   override MS MEMBER                                          its end; an MS of 0 lifts it
  *
  * The last five are for a daemon without [redis]. */
-#ifndef STINTD_FRONT_ORDERS_H
-#define STINTD_FRONT_ORDERS_H
+#ifndef STINTD_FRONT_COMMANDS_H
+#define STINTD_FRONT_COMMANDS_H
 
 #include "gateway/gateway.h"
 
-#define ORDER_LONGEST ((size_t)4096)
+#define COMMAND_LONGEST ((size_t)4096)
 
-/* What the orders work on. All of it is borrowed. */
-struct office {
+/* What the commands work on. All of it is borrowed. */
+struct command_context {
     struct gateway *gateway;
     const struct conf *started_with;
     bool (*reload)(void *context, struct report *report);
@@ -28,6 +28,7 @@ struct office {
 };
 
 /* False if memory ran out, so that the answer may lack a part. */
-bool orders_obey(const struct office *office, const char *line, struct evbuffer *answer);
+bool commands_dispatch(const struct command_context *daemon, const char *line,
+                       struct evbuffer *answer);
 
 #endif

@@ -1,9 +1,9 @@
 #include "config.h"
 
-#include "policy/prospect.h"
+#include "admit/prospect.h"
 
-#include "policy/client.h"
-#include "policy/match.h"
+#include "admit/client.h"
+#include "admit/match.h"
 
 /* In order, so that the least is "and", and the greatest "or". */
 enum odds { NOT_JUDGED, NEVER, SOMETIMES, ALWAYS };
@@ -69,8 +69,8 @@ bool prospect_claim(struct prospect *prospect, const struct limit *limit, struct
     if (prospect->judged == NULL || !is_callers_own(prospect, &limit->per) ||
         odds_of(prospect, &limit->conditions, MATCH_WIDELY) == NEVER)
         return false;
-    claim->allowance = limit_allowance(limit, facts_key(&prospect->facts)->plan);
+    claim->quota = limit_quota(limit, facts_key(&prospect->facts)->plan);
     claim->cost = limit->cost > 0 ? limit->cost : limit->least_cost;
     claim->client = client_name(&prospect->facts, &limit->per);
-    return claim->allowance->rates.count > 0 && claim->client != NULL;
+    return claim->quota->rates.count > 0 && claim->client != NULL;
 }

@@ -1,10 +1,10 @@
 /* prospect.h: which limits a caller may meet, judged from a request for something else.
  * What tells who it is (address, key, host, headers) is taken from that request. What it would ask
  * for (method, parameters and, unless it is given, the path) could be anything. */
-#ifndef STINTD_POLICY_PROSPECT_H
-#define STINTD_POLICY_PROSPECT_H
+#ifndef STINTD_ADMIT_PROSPECT_H
+#define STINTD_ADMIT_PROSPECT_H
 
-#include "policy/policy.h"
+#include "admit/policy.h"
 
 struct prospect {
     struct facts facts;
@@ -14,7 +14,7 @@ struct prospect {
 
 /* `path` is decoded and normalised, or NULL. A failure shows in the request's arena. */
 void prospect_init(struct prospect *prospect, const struct facts *facts, const char *path);
-/* False if the limit cannot apply, or has no allowance that is this caller's own. */
+/* False if the limit cannot apply, or has no quota that is this caller's own. */
 bool prospect_claim(struct prospect *prospect, const struct limit *limit, struct claim *claim);
 
 #endif

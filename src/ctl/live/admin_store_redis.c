@@ -1,12 +1,12 @@
-/* ledger_redis.c: the ledger in one Redis, behind sentinels or in a cluster. Each call runs a loop
- * of its own until Redis has answered. */
+/* admin_store_redis.c: the store in one Redis, behind sentinels or in a cluster. Each call runs a
+ * loop of its own until Redis has answered. */
 #include "config.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "ctl/live/ledger.h"
+#include "ctl/live/admin_store.h"
 #include "store/feed.h"
 
 /* No visitor waits for stintctl, so it is more patient than a gateway. */
@@ -51,9 +51,9 @@ static const struct cure {
     {"no answer", "see whether it is stalled, wants TLS, or is behind a firewall"},
 };
 
-const struct endpoint *ledger_server_for(const struct ledger *ledger, const char *name)
+const struct endpoint *admin_store_server_for(const struct admin_store *store, const char *name)
 {
-    const struct session *session = ledger->state;
+    const struct session *session = store->state;
 
     return redis_server_for(session->redis, name);
 }
@@ -66,21 +66,21 @@ static void on_done(void *context, const struct redis_result *result)
     session->answered = true;
 }
 
-static bool await(struct ledger *ledger, bool started)
+static bool await(struct admin_store *store, bool started)
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
     const struct redis_result *result = &session->result;
 
     ctl_must(started ? session : NULL);
     session->answered = false;
     while (!session->answered)
         event_base_loop(session->loop, EVLOOP_ONCE);
-    ledger->bad_key = result->outcome == REDIS_BAD_KEY;
+    store->bad_key = result->outcome == REDIS_BAD_KEY;
     if (result->outcome == REDIS_DECIDED)
         return true;
 
     const struct endpoint *server =
-        result->client != NULL ? ledger_server_for(ledger, result->client) : NULL;
+        result->client != NULL ? admin_store_server_for(store, result->client) : NULL;
     const char *cure = NULL;
     for (size_t i = 0; cure == NULL && i < COUNT_OF(cures); i++)
         if (strstr(result->cause, cures[i].sign) != NULL)
@@ -91,19 +91,19 @@ static bool await(struct ledger *ledger, bool started)
         (int)(place != NULL && strstr(place, ", on @") != NULL ? (size_t)(place - result->cause)
                                                                : strlen(result->cause));
     length -= length > 0 && result->cause[length - 1] == '.';
-    return ledger_fail(ledger, "Redis%s%s: %.*s%s%s", server != NULL ? " at " : "",
-                       server != NULL ? server->text : "", length, result->cause,
-                       cure != NULL ? "; " : "", cure != NULL ? cure : "");
+    return admin_store_fail(store, "Redis%s%s: %.*s%s%s", server != NULL ? " at " : "",
+                            server != NULL ? server->text : "", length, result->cause,
+                            cure != NULL ? "; " : "", cure != NULL ? cure : "");
 }
 
-static bool send_errand(struct ledger *ledger, const char *client, const char *const *words,
+static bool send_errand(struct admin_store *store, const char *client, const char *const *words,
                         size_t count, bool (*read)(void *, const redisReply *))
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
     struct errand errand;
 
     errand_set(&errand, client, words, count, read);
-    return await(ledger, redis_send(session->redis, &errand, on_done, session));
+    return await(store, redis_send(session->redis, &errand, on_done, session));
 }
 
 static bool read_number(void *context, const redisReply *reply)
@@ -114,13 +114,13 @@ static bool read_number(void *context, const redisReply *reply)
     return reply->type == REDIS_REPLY_INTEGER;
 }
 
-static bool open_session(struct ledger *ledger)
+static bool open_session(struct admin_store *store)
 {
-    struct ctl *ctl = ledger->ctl;
+    struct ctl *ctl = store->ctl;
     struct session *session = ctl_must(arena_alloc(&ctl->arena, sizeof *session));
     const char *variable = ctl_lacks(ctl, "password");
 
-    ledger->state = session;
+    store->state = session;
     session->conf = ctl->conf->redis;
     session->conf.timeout_ms = max64(session->conf.timeout_ms, PATIENCE_MS);
     session->overrides_key =
@@ -128,18 +128,19 @@ static bool open_session(struct ledger *ledger)
     if (variable == NULL)
         variable = ctl_lacks(ctl, "sentinel_password");
     if (variable != NULL)
-        return ledger_fail(ledger,
-                           "this needs Redis's password, and ${%s} is not set; export it, or run "
-                           "stintctl as a user who can read it in the file `environment` beside %s",
-                           variable, ctl->path);
+        return admin_store_fail(
+            store,
+            "this needs Redis's password, and ${%s} is not set; export it, or run "
+            "stintctl as a user who can read it in the file `environment` beside %s",
+            variable, ctl->path);
     session->loop = ctl_must(task_loop_new());
     session->redis = ctl_must(redis_new(session->loop, &session->conf));
     return true;
 }
 
-static void close_session(struct ledger *ledger)
+static void close_session(struct admin_store *store)
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
 
     redis_free(session->redis);
     if (session->loop != NULL)
@@ -147,11 +148,11 @@ static void close_session(struct ledger *ledger)
     arena_free(&session->arena);
 }
 
-bool ledger_decide(struct ledger *ledger, struct inquiry *inquiry)
+bool admin_store_decide(struct admin_store *store, struct limit_query *query)
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
 
-    return await(ledger, redis_ask(session->redis, inquiry, on_done, session));
+    return await(store, redis_ask(session->redis, query, on_done, session));
 }
 
 static bool read_anything(void *context, const redisReply *reply)
@@ -161,21 +162,21 @@ static bool read_anything(void *context, const redisReply *reply)
     return true;
 }
 
-bool ledger_masters(struct ledger *ledger, struct strings *names)
+bool admin_store_masters(struct admin_store *store, struct strings *names)
 {
     static const char *const time[] = {"TIME"};
-    const struct session *session = ledger->state;
-    struct arena *arena = &ledger->ctl->arena;
+    const struct session *session = store->state;
+    struct arena *arena = &store->ctl->arena;
     const struct endpoint **known = NULL;
     const int name_count = session->conf.cluster.count > 0 ? NAMES_FOR_ALL_SLOTS : 1;
     char name[16];
 
     *names = (struct strings){NULL, 0};
     /* Any command makes it learn where the servers are. */
-    const bool answers = send_errand(ledger, "0", time, COUNT_OF(time), read_anything);
+    const bool answers = send_errand(store, "0", time, COUNT_OF(time), read_anything);
     for (int number = 0; number < name_count; number++) {
         snprintf(name, sizeof name, "%d", number);
-        const struct endpoint *server = ledger_server_for(ledger, name);
+        const struct endpoint *server = admin_store_server_for(store, name);
         size_t at = 0;
         while (at < names->count && known[at] != server)
             at++;
@@ -209,33 +210,33 @@ static bool read_keys(void *context, const redisReply *reply)
 }
 
 /* A prefix has no character that is special in a pattern. */
-static bool scan(struct ledger *ledger, bool only_bans, ledger_visit *visit, void *context)
+static bool scan(struct admin_store *store, bool only_bans, admin_store_visit *visit, void *context)
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
     const char *pattern = ctl_must(
-        arena_printf(&ledger->ctl->arena, "%s:%s*", session->conf.prefix, only_bans ? "ban:" : ""));
+        arena_printf(&store->ctl->arena, "%s:%s*", session->conf.prefix, only_bans ? "ban:" : ""));
     const char *words[] = {"SCAN", session->cursor, "MATCH", pattern, "COUNT", "1000"};
     struct strings masters;
-    bool well = ledger_masters(ledger, &masters);
+    bool well = admin_store_masters(store, &masters);
 
     for (size_t i = 0; well && i < masters.count; i++) {
         snprintf(session->cursor, sizeof session->cursor, "0");
         do
-            well = send_errand(ledger, masters.items[i], words, COUNT_OF(words), read_keys) &&
+            well = send_errand(store, masters.items[i], words, COUNT_OF(words), read_keys) &&
                    visit(context, &session->keys);
         while (well && strcmp(session->cursor, "0") != 0);
     }
     return well;
 }
 
-static bool forget(struct ledger *ledger, const char *key, int64_t *count)
+static bool forget(struct admin_store *store, const char *key, int64_t *count)
 {
-    const struct session *session = ledger->state;
+    const struct session *session = store->state;
     const char *words[] = {"DEL", key};
     const char *tag = strchr(key, '{') + 1;
-    const char *client = ctl_must(arena_copy(&ledger->ctl->arena, tag, strcspn(tag, "}")));
+    const char *client = ctl_must(arena_copy(&store->ctl->arena, tag, strcspn(tag, "}")));
 
-    if (!send_errand(ledger, client, words, COUNT_OF(words), read_number))
+    if (!send_errand(store, client, words, COUNT_OF(words), read_number))
         return false;
     *count += session->number;
     return true;
@@ -246,26 +247,27 @@ static void on_fetched(struct fetch *fetch)
     on_done(CONTAINER_OF(fetch, struct session, fetch), &fetch->result);
 }
 
-static bool read_overrides(struct ledger *ledger, struct overrides *list)
+static bool read_overrides(struct admin_store *store, struct overrides *list)
 {
-    struct session *session = ledger->state;
+    struct session *session = store->state;
 
     session->fetch = (struct fetch){.done = on_fetched};
     const bool well =
-        await(ledger, fetch_start(&session->fetch, session->redis, session->conf.prefix));
+        await(store, fetch_start(&session->fetch, session->redis, session->conf.prefix));
     *list = session->fetch.list;
     return well;
 }
 
-static bool set_override(struct ledger *ledger, const char *member, int64_t ms, int64_t *ends_ms)
+static bool set_override(struct admin_store *store, const char *member, int64_t ms,
+                         int64_t *ends_ms)
 {
-    const struct session *session = ledger->state;
-    struct arena *arena = &ledger->ctl->arena;
+    const struct session *session = store->state;
+    struct arena *arena = &store->ctl->arena;
     const char *key = session->overrides_key;
     const char *lift[] = {"ZREM", key, member};
 
     if (ms == 0)
-        return send_errand(ledger, key, lift, COUNT_OF(lift), read_number);
+        return send_errand(store, key, lift, COUNT_OF(lift), read_number);
     const char *set[] = {"EVAL",
                          (const char *)embedded_override_lua,
                          "1",
@@ -273,11 +275,11 @@ static bool set_override(struct ledger *ledger, const char *member, int64_t ms, 
                          member,
                          ctl_must(arena_printf(arena, "%" PRId64, ms)),
                          ctl_must(arena_printf(arena, "%d", OVERRIDES_MAX))};
-    if (!send_errand(ledger, key, set, COUNT_OF(set), read_number))
+    if (!send_errand(store, key, set, COUNT_OF(set), read_number))
         return false;
     *ends_ms = session->number;
-    return *ends_ms > 0 || ledger_fail(ledger, "%s", overrides_full);
+    return *ends_ms > 0 || admin_store_fail(store, "%s", overrides_full);
 }
 
-const struct ledger_ops ledger_in_redis = {open_session, close_session,  scan,        ledger_decide,
-                                           forget,       read_overrides, set_override};
+const struct admin_store_ops admin_store_in_redis = {
+    open_session, close_session, scan, admin_store_decide, forget, read_overrides, set_override};

@@ -1,11 +1,10 @@
 #include "config.h"
 
-#include "store/overrides.h"
+#include "admit/overrides.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/util.h"
 
 #define MEMBER_LONGEST 512
@@ -14,9 +13,9 @@ const char *const override_names[OVERRIDE_KINDS] = {"ban", "allow"};
 const char overrides_full[] =
     "there are 10000 manual bans and allowances already; long lists belong in deny";
 
-int64_t overrides_now_ms(const struct overrides *list)
+int64_t overrides_now_ms(const struct overrides *list, int64_t wall_ms)
 {
-    return clock_wall_ms() + list->skew_ms;
+    return wall_ms + list->skew_ms;
 }
 
 /* The result points into `member`. */
@@ -94,9 +93,9 @@ static void note_size(struct overrides *list, const struct network *network)
     list->host_masks[list->mask_count++] = mask;
 }
 
-void overrides_seal(struct overrides *list)
+void overrides_seal(struct overrides *list, int64_t wall_ms)
 {
-    const int64_t now_ms = overrides_now_ms(list);
+    const int64_t now_ms = overrides_now_ms(list, wall_ms);
     size_t kept = 0;
 
     list->mask_count = 0;
@@ -118,15 +117,15 @@ void overrides_seal(struct overrides *list)
         qsort(list->items, kept, sizeof *list->items, compare);
 }
 
-const char *overrides_set(struct overrides *list, const char *member, int64_t ms)
+const char *overrides_set(struct overrides *list, const char *member, int64_t ms, int64_t wall_ms)
 {
-    const int64_t ends_ms = ms > 0 ? overrides_now_ms(list) + ms : 0;
+    const int64_t ends_ms = ms > 0 ? overrides_now_ms(list, wall_ms) + ms : 0;
     struct override wanted;
 
     if (!parse(member, &wanted) || ms > OVERRIDE_LONGEST_MS)
         return "that is not a ban or an allowance";
     if (list->count == OVERRIDES_MAX)
-        overrides_seal(list);
+        overrides_seal(list, wall_ms);
     struct override *known = look_up(list, &wanted);
     if (known != NULL)
         known->ends_ms = ends_ms;
@@ -134,7 +133,7 @@ const char *overrides_set(struct overrides *list, const char *member, int64_t ms
         return overrides_full;
     else if (!overrides_add(list, member, ends_ms))
         return "out of memory";
-    overrides_seal(list);
+    overrides_seal(list, wall_ms);
     return NULL;
 }
 
@@ -152,7 +151,8 @@ static const struct override *later(const struct override *a, const struct overr
 }
 
 const struct override *overrides_find(const struct overrides *list, enum override_kind kind,
-                                      const struct addr *address, const char *key_id)
+                                      const struct addr *address, const char *key_id,
+                                      int64_t wall_ms)
 {
     struct override wanted = {.kind = kind, .key_id = key_id};
     const struct override *found = key_id != NULL ? look_up(list, &wanted) : NULL;
@@ -167,5 +167,5 @@ const struct override *overrides_find(const struct overrides *list, enum overrid
         if (network_holds(&wanted.network, address))
             found = later(found, look_up(list, &wanted));
     }
-    return found != NULL && found->ends_ms > overrides_now_ms(list) ? found : NULL;
+    return found != NULL && found->ends_ms > overrides_now_ms(list, wall_ms) ? found : NULL;
 }

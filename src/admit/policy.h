@@ -1,11 +1,11 @@
 /* policy.h: which handler serves a request, and what each limit asks of it. No I/O. */
-#ifndef STINTD_POLICY_POLICY_H
-#define STINTD_POLICY_POLICY_H
+#ifndef STINTD_ADMIT_POLICY_H
+#define STINTD_ADMIT_POLICY_H
 
-#include "policy/facts.h"
+#include "admit/facts.h"
 
 struct claim {
-    const struct allowance *allowance;
+    const struct quota *quota;
     const char *client;
     int64_t cost; /* 0 if only `running` applies */
 };

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "admit/facts.h"
 #include "base/digest.h"
 #include "conf/keyring.h"
-#include "policy/facts.h"
 
 struct search {
     struct span value;

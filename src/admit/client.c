@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "policy/client.h"
+#include "admit/client.h"
 
 #include <string.h>
 

@@ -1,11 +1,10 @@
 #include "config.h"
 
-#include "policy/visitor.h"
+#include "admit/visitor.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/digest.h"
 #include "base/units.h"
 
@@ -28,7 +27,7 @@ bool visitor_cookie(const struct facts *facts, char value[VISITOR_VALUE_SIZE])
 {
     if (facts->conf->secret == NULL || !facts->has_address)
         return false;
-    sign(facts, clock_wall_ms() / SECOND_MS + VISITOR_LIFE_S, value);
+    sign(facts, facts->now_ms / SECOND_MS + VISITOR_LIFE_S, value);
     return true;
 }
 
@@ -39,7 +38,7 @@ static bool is_valid(const struct facts *facts, struct span value)
     unsigned differences = 0;
 
     if (!units_number((struct span){value.text, strcspn(value.text, ".")}, &expiry_s) ||
-        expiry_s <= clock_wall_ms() / SECOND_MS)
+        expiry_s <= facts->now_ms / SECOND_MS)
         return false;
     sign(facts, expiry_s, expected);
     if (strlen(expected) != value.length)

@@ -1,8 +1,8 @@
 /* facts.h: what the rules may ask about one request. No I/O. The costlier answers are worked out
  * when first asked for. All live in the request's arena; if that fails they are merely empty, and
  * the caller must not act on them. */
-#ifndef STINTD_POLICY_FACTS_H
-#define STINTD_POLICY_FACTS_H
+#ifndef STINTD_ADMIT_FACTS_H
+#define STINTD_ADMIT_FACTS_H
 
 #include "conf/conf.h"
 #include "proto/uri.h"
@@ -18,6 +18,7 @@ struct api_key {
 struct facts {
     const struct conf *conf;
     struct vars *vars;
+    int64_t now_ms; /* since 1970, at its arrival */
     struct paths paths;
     bool has_address;
     bool forwarded; /* a trusted proxy named the client */
@@ -33,7 +34,7 @@ struct facts {
 };
 
 /* Under nginx this also joins a repeated `client_header` in `vars`. */
-void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars);
+void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars, int64_t now_ms);
 bool facts_address_in(const struct facts *facts, const struct netset *set);
 const char *facts_host(struct facts *facts);
 /* Of QUERY_STRING. Also fills in `original_params`: those that a rewrite replaced. */

@@ -2,10 +2,10 @@
  * IPv6 /64), is good for a day, and needs no state, so gateways that share the secret accept each
  * other's. Its value is "EXPIRY.SIGNATURE"; browsers hold these, so that form must stay readable.
  */
-#ifndef STINTD_POLICY_VISITOR_H
-#define STINTD_POLICY_VISITOR_H
+#ifndef STINTD_ADMIT_VISITOR_H
+#define STINTD_ADMIT_VISITOR_H
 
-#include "policy/facts.h"
+#include "admit/facts.h"
 
 #define VISITOR_COOKIE "stintd_visitor"
 #define VISITOR_LIFE_S 86400

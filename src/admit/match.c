@@ -1,11 +1,11 @@
 #include "config.h"
 
-#include "policy/match.h"
+#include "admit/match.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "policy/visitor.h"
+#include "admit/visitor.h"
 
 enum known { NOT_KNOWN, KNOWN_FALSE, KNOWN_TRUE };
 

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "policy/facts.h"
+#include "admit/facts.h"
 
 #include <string.h>
 
@@ -74,9 +74,10 @@ static void find_address(struct facts *facts)
     }
 }
 
-void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars)
+void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars, int64_t now_ms)
 {
-    *facts = (struct facts){.conf = conf, .vars = vars, .address_text = "unknown"};
+    *facts =
+        (struct facts){.conf = conf, .vars = vars, .now_ms = now_ms, .address_text = "unknown"};
     facts->paths = uri_paths(vars);
     find_address(facts);
     if (facts->has_address)

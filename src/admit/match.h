@@ -2,10 +2,10 @@
  *
  * A client chooses how to spell a request, so doubt always goes against it: a condition that
  * brings a limit is read widely, and one that lifts a limit narrowly. */
-#ifndef STINTD_POLICY_MATCH_H
-#define STINTD_POLICY_MATCH_H
+#ifndef STINTD_ADMIT_MATCH_H
+#define STINTD_ADMIT_MATCH_H
 
-#include "policy/facts.h"
+#include "admit/facts.h"
 
 enum stance {
     MATCH_WIDELY,   /* either path; any duplicate of a parameter, in any spelling */

@@ -1,8 +1,8 @@
 /* overrides.h: the bans and allowances that an administrator has set by hand. No I/O.
  * Each is named as its member of the sorted set PREFIX:overrides: "ban:ip=192.0.2.0/24" or
  * "allow:key=acme". Add them, seal the list, then ask. A zeroed struct is an empty list. */
-#ifndef STINTD_STORE_OVERRIDES_H
-#define STINTD_STORE_OVERRIDES_H
+#ifndef STINTD_ADMIT_OVERRIDES_H
+#define STINTD_ADMIT_OVERRIDES_H
 
 #include <stddef.h>
 
@@ -40,15 +40,17 @@ struct overrides {
 /* A member of another form is left out. False if memory runs out. */
 bool overrides_add(struct overrides *list, const char *member, int64_t ends_ms);
 /* Also drops those that have ended. */
-void overrides_seal(struct overrides *list);
+void overrides_seal(struct overrides *list, int64_t wall_ms);
 /* In a sealed list, lets one last for `ms` from now; 0 lifts it. Returns NULL, or what is wrong. */
-const char *overrides_set(struct overrides *list, const char *member, int64_t ms);
+const char *overrides_set(struct overrides *list, const char *member, int64_t ms, int64_t wall_ms);
 void overrides_free(struct overrides *list);
 
-int64_t overrides_now_ms(const struct overrides *list);
+/* `wall_ms`, here and elsewhere, is this host's time. Returns the store's. */
+int64_t overrides_now_ms(const struct overrides *list, int64_t wall_ms);
 /* Of those in force for this address or this key, the one that ends last; or NULL. Either may be
  * NULL. */
 const struct override *overrides_find(const struct overrides *list, enum override_kind kind,
-                                      const struct addr *address, const char *key_id);
+                                      const struct addr *address, const char *key_id,
+                                      int64_t wall_ms);
 
 #endif

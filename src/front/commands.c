@@ -1,0 +1,187 @@
+#include "config.h"
+
+#include "front/commands.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "front/reload.h"
+#include "gateway/request.h"
+#include "store/key_name.h"
+#include "store/memory.h"
+
+#define NUMBERS_MAX 3
+
+struct command {
+    const struct command_context *daemon;
+    int64_t numbers[NUMBERS_MAX];
+    const char *text; /* what follows them */
+    struct memory *memory;
+    struct overrides *overrides;
+    struct evbuffer *answer;
+    bool failed;
+};
+
+/* After a lost line nothing more is said, or a part could be taken for the whole. */
+#define SAY(command, ...)                                                                          \
+    ((command)->failed =                                                                           \
+         (command)->failed || evbuffer_add_printf((command)->answer, __VA_ARGS__) < 0)
+
+static void tell_status(struct command *command)
+{
+    SAY(command, "ok %ld %lu %d\n", (long)getpid(), (unsigned long)geteuid(),
+        reload_is_due(gateway_conf(command->daemon->gateway)));
+}
+
+static void tell_stats(struct command *command)
+{
+    struct json json = {.to = command->answer};
+
+    SAY(command, "= ");
+    json_open(&json, NULL, '{');
+    stats_write_json(command->daemon->gateway, &json);
+    json_close(&json, '}');
+    command->failed |= json.failed;
+    SAY(command, "\nok\n");
+}
+
+static void reload(struct command *command)
+{
+    const struct command_context *daemon = command->daemon;
+    struct report report;
+    const bool swapped = daemon->reload(daemon->context, &report);
+    const struct conf *conf = gateway_conf(daemon->gateway);
+
+    for (size_t i = 0; i < report.count; i++)
+        SAY(command, "= %s %s\n", report.findings[i].is_error ? "error" : "warning",
+            report.findings[i].text);
+    if (report.omitted > 0)
+        SAY(command, "= %s and at least %zu more\n", swapped ? "warning" : "error", report.omitted);
+    for (size_t i = 0; swapped && i < conf->fixed.count; i++)
+        if (reload_needs_restart(daemon->started_with, conf, i))
+            SAY(command, "= restart %s\n", conf->fixed.items[i].name);
+    SAY(command, "ok %d\n", swapped);
+    report_free(&report);
+}
+
+static void tell_key(void *context, const char *key)
+{
+    struct command *command = context;
+
+    SAY(command, "= %s\n", key);
+}
+
+static void list_keys(struct command *command)
+{
+    const int64_t next = memory_scan(command->memory, command->numbers[0], tell_key, command);
+
+    SAY(command, "ok %" PRId64 "\n", next);
+}
+
+/* Only a counter of the running rules is read, since the algorithms trust their figures. */
+static void peek(struct command *command)
+{
+    struct arena arena = {0};
+    const struct limit_query known =
+        key_name_counters(gateway_conf(command->daemon->gateway), &arena, command->text, NULL);
+    struct limit_query one = {0};
+
+    for (size_t i = 0; i < known.count; i++)
+        if (known.counters[i].rate->quota == command->numbers[1] &&
+            known.counters[i].extra == command->numbers[2])
+            one = (struct limit_query){.counters = &known.counters[i], .count = 1};
+    if (one.count == 0) {
+        SAY(command, "no it runs other limits than the file has; run stintctl reload\n");
+    } else {
+        const struct limit_result *result = &one.counters->result;
+        one.counters->cost = max64(min64(command->numbers[0], counter_capacity(one.counters)), 1);
+        memory_decide(command->memory, &one, clock_wall_ms());
+        SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", result->now_ms,
+            result->wait_ms, result->remaining, result->reset_ms);
+    }
+    arena_free(&arena);
+}
+
+static void forget(struct command *command)
+{
+    SAY(command, "ok %d\n", memory_forget(command->memory, command->text, clock_wall_ms()));
+}
+
+static void list_overrides(struct command *command)
+{
+    const struct overrides *list = command->overrides;
+
+    /* After a reload that drops [redis], the list is still on the clock that Redis had. */
+    for (size_t i = 0; i < list->count; i++)
+        SAY(command, "= %" PRId64 " %s\n", max64(list->items[i].ends_ms - list->skew_ms, 0),
+            list->items[i].member);
+    SAY(command, "ok\n");
+}
+
+static void set_override(struct command *command)
+{
+    const char *problem =
+        overrides_set(command->overrides, command->text, command->numbers[0], clock_wall_ms());
+
+    if (problem != NULL)
+        SAY(command, "no %s\n", problem);
+    else
+        SAY(command, "ok %" PRId64 "\n", clock_wall_ms() + command->numbers[0]);
+}
+
+static const struct kind {
+    const char *word;
+    size_t numbers;
+    bool needs_memory;
+    void (*run)(struct command *command);
+} kinds[] = {
+    {"status", 0, false, tell_status},
+    {"stats", 0, false, tell_stats},
+    {"reload", 0, false, reload},
+    {"keys", 1, true, list_keys},
+    {"peek", 3, true, peek},
+    {"forget", 0, true, forget},
+    {"overrides", 0, true, list_overrides},
+    {"override", 1, true, set_override},
+};
+
+/* NULL if it is no command. */
+static const struct kind *read_command(struct command *command, const char *line)
+{
+    struct span rest = span_of(line);
+    struct span word = {"", 0};
+    const struct kind *kind = kinds;
+
+    span_next(&rest, " ", &word);
+    while (!span_is(word, kind->word))
+        if (++kind == kinds + COUNT_OF(kinds))
+            return NULL;
+    for (size_t i = 0; i < kind->numbers; i++)
+        if (!span_next(&rest, " ", &word) || !units_number(word, &command->numbers[i]))
+            return NULL;
+    command->text = rest.text != NULL ? rest.text : "";
+    return kind;
+}
+
+bool commands_dispatch(const struct command_context *daemon, const char *line,
+                       struct evbuffer *answer)
+{
+    struct store *store = daemon->gateway->store;
+    struct command command = {.daemon = daemon,
+                              .memory = store_own_memory(store),
+                              .overrides = store_own_overrides(store),
+                              .answer = answer};
+    const struct kind *kind = read_command(&command, line);
+
+    if (kind == NULL)
+        SAY(&command, "no it knows no such order; is it of another version than stintctl?\n");
+    else if (kind->needs_memory && command.memory == NULL)
+        SAY(&command,
+            "no it counts in Redis, though the file has no [redis]; run stintctl reload\n");
+    else
+        kind->run(&command);
+    return !command.failed;
+}
