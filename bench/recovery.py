@@ -22,9 +22,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/scenarios"))
 from harness import Site, programs, wait_until  # noqa: E402
+from harness.outages.kit import KINDS, Traffic, client_of, fresh, start  # noqa: E402
 from harness.redis_groups import Cluster, Sentinels  # noqa: E402
 from harness.redis_server import Redis  # noqa: E402
-from outages.kit import KINDS, Traffic, client_of, fresh, start  # noqa: E402
 
 TARGET_MS = 2000
 OUTAGE_S = 2

@@ -17,8 +17,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/scenarios"))
 from harness import Site, programs, wait_until  # noqa: E402
+from harness.outages.kit import edit  # noqa: E402
 from harness.setups import Deployment  # noqa: E402
-from outages.kit import edit  # noqa: E402
 
 RELOADS, BETWEEN, PARALLEL = 100, 300, 16
 KEY = "ratelimit:fixed-window:a:3600000:{all}"

@@ -23,7 +23,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/scenarios"))
 from harness import Site, fastcgi, gateways, process, programs, sockets, wait_until  # noqa: E402
-from outages.kit import edit  # noqa: E402
+from harness.outages.kit import edit  # noqa: E402
 
 CONNECTIONS = 16
 END = fastcgi.end()

@@ -15,10 +15,10 @@ while getopts H: flag; do
 done
 shift $((OPTIND - 1))
 
-files=tests/scenarios/slow_outages.py
+files=tests/scenarios/redis_servers/slow_outages.py
 for name in acl algorithms cluster cluster_failover counting out_of_memory outage_details outages reload \
     remembered sentinel; do
-    files="$files tests/scenarios/test_$name.py"
+    files="$files $(echo tests/scenarios/*/"test_$name.py")"
 done
 
 status=0
@@ -40,7 +40,7 @@ for prefix in /usr $prefixes; do
         "$prefix/include/hiredis/hiredis.h")
     tls=
     if grep -q 'define HAVE_HIREDIS_SSL' "build/$name/config.h"; then
-        tls=tests/scenarios/tls_scenarios.py
+        tls=tests/scenarios/redis_servers/tls_scenarios.py
     fi
 
     for server in "$(command -v redis-server)" "$@"; do

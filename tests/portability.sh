@@ -52,7 +52,7 @@ pytest() {
 run_scenarios() {
     for name in $scenarios; do
         # shellcheck disable=SC2086 # a glob
-        set -- "$@" tests/scenarios/test_$name.py
+        set -- "$@" tests/scenarios/*/test_$name.py
     done
     pytest -m "not once" "$@"
 }
@@ -135,9 +135,9 @@ i686="$i686 -Wl,-rpath,/usr/i686-linux-gnu/lib"
 run_32_bits() {
     build_with_libraries "$work/libraries/$target" CC="$i686" --enable-strict
     grep -x "stintd_cv_time_64=$1" "$folder/config.log"
-    run_scenarios -k "not clock_at" tests/scenarios/slow_big_bodies.py
+    run_scenarios -k "not clock_at" tests/scenarios/forwarding/slow_big_bodies.py
     emulate qemu-i386
-    pytest tests/scenarios/test_portability.py -k "$2"
+    pytest tests/scenarios/daemon/test_portability.py -k "$2"
 }
 
 # Debian's own libraries, whose time_t ends in 2038.
@@ -157,7 +157,7 @@ target_musl() {
     build_with_libraries "$work/libraries/musl" CC=musl-gcc --enable-strict
     run_scenarios -k "not clock_at"
     emulate qemu-x86_64
-    pytest tests/scenarios/test_portability.py -k clock_at
+    pytest tests/scenarios/daemon/test_portability.py -k clock_at
 }
 
 # Big-endian, and it kills a program that reads a misaligned number. That is tried first.

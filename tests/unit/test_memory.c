@@ -1,5 +1,5 @@
 /* What the memory store forgets when it is full. Its verdicts are compared with the Lua's in
- * tests/scenarios/test_algorithms.py. */
+ * tests/scenarios/counting/test_algorithms.py. */
 #include "config.h"
 
 #include <stdio.h>

@@ -14,7 +14,7 @@
 
 site.py lists all that can be started. To run a file against a build:
 
-    STINTD_BUILD=build/sanitize /usr/bin/python3 -m pytest tests/scenarios/test_php.py
+    STINTD_BUILD=build/sanitize /usr/bin/python3 -m pytest tests/scenarios/defences/test_bans.py
 '''
 from .client import Response
 from .site import Site

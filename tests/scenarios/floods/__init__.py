@@ -1,1 +1,0 @@
-"""What the scenarios on floods and presets share."""

@@ -1,0 +1,153 @@
+"""The presets know each spelling of a costly request, and leave the cheap ones alone.
+
+A row is a request, whether it is costly, and what shows that the real application took it so.
+"""
+import pytest
+
+from harness import applications, manual, setups
+
+pytestmark = pytest.mark.once
+
+GIT = "cgit, gitweb and git over HTTP"
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+GZIP = "\x1f\x8b"
+
+
+def costly(mark, *requests):
+    return [(request, True, mark) for request in requests]
+
+
+def cheap(mark, *requests):
+    return [(request, False, mark) for request in requests]
+
+
+def assert_rows(site, name, rows, handlers, config):
+    """A request is a target, or a target with a form's text or with headers."""
+    applications.presets(site)
+    site.stintd(f"[stintd]\ninclude = presets/{name}.ini\n{handlers}"
+                f"[limit marked]\nwhen = {name}-costly\nrate = 9999/hour")
+    web = setups.web_server(site, "lighttpd", manual.block("lighttpd", "The daemon") + config)
+    wrong = []
+    for request, is_costly, mark in rows:
+        target, more = (request, {}) if isinstance(request, str) else request
+        answer = (web.post(target, more.encode(), headers=FORM) if isinstance(more, str)
+                  else web.get(target, headers=more))
+        if ("X-RateLimit-Limit" in answer.headers) != is_costly:
+            wrong.append(f"{request} is not {'costly' if is_costly else 'cheap'}")
+        if mark not in str(answer.headers) + answer.body.decode("latin-1"):
+            wrong.append(f"{request} got {answer.status} without {mark!r}")
+    assert not wrong, "\n".join(wrong)
+
+
+def assert_git_rows(site, name, rows):
+    applications.forge(site)
+    assert_rows(site, name, rows, manual.block("apache", GIT, "ini"),
+                manual.block("lighttpd", GIT) + 'alias.url += ("/cgit" => '
+                '"/usr/lib/cgit/cgit.cgi", "/gitweb" => "/usr/share/gitweb/gitweb.cgi")')
+
+
+def test_cgit(site):
+    top = "/cgit/r.git"
+    assert_git_rows(site, "cgit", [
+        *costly("class='blame", f"{top}/blame/f.txt", f"{top}//%62lame/f.txt",
+                f"{top}/tree/../blame/f.txt", "/cgit?url=r.git/blame/f.txt",
+                "/cgit/?%75rl=/r.git%2Fblame%2Ff.txt", "/cgit?r=r.git&p=blame&path=f.txt",
+                "/cgit?r=r.git&p=tree&p=%62lame&path=f.txt", f"{top}/blame?path=f.txt",
+                f"{top}/tree/?url=r.git/blame/f.txt", (f"{top}/blame/f.txt", "a=b")),
+        *costly(GZIP, f"{top}/snapshot/r-main.tar.gz", "/cgit?url=r.git/snapshot/r-main.tar.gz",
+                "/cgit?r=r.git&p=snapshot&path=r-main.tar.gz"),
+        *costly("+second", *(spelling.format(page) for page in "diff rawdiff patch commit".split()
+                             for spelling in [top + "/{}", top + "/{}/", "/cgit?url=r.git/{}",
+                                              "/cgit?r=r.git&p={}"])),
+        *costly("the first text", f"{top}/log/?qt=grep&q=first", f"{top}/log?qt=grep&%71=first",
+                f"{top}/log/f.txt", f"{top}/log/?path=f.txt", f"{top}/log/?ofs=1",
+                "/cgit?url=r.git/log/&qt=grep&q=first", "/cgit?r=r.git&p=log&qt=grep&q=first",
+                f"{top}/atom/f.txt"),
+        *costly("Commits per author", f"{top}/stats/"),
+        *cheap("r.git", "/cgit/", "/cgit/?q=r"),
+        *cheap("second", f"{top}/", f"{top}/log/", f"{top}/log/?h=main", f"{top}/refs/",
+               f"{top}/atom/?h=main", f"{top}/tree/f.txt", f"{top}/plain/f.txt",
+               "/cgit?url=r.git/tree/f.txt"),
+        *cheap("class='ls-blob", (f"{top}/tree/", "p=blame&url=r.git/blame/f.txt")),
+        *cheap("refs/heads/main", f"{top}/info/refs"),
+    ])
+
+
+def test_gitweb(site):
+    top = "/gitweb?p=r.git"
+    assert_git_rows(site, "gitweb", [
+        *costly('class="blame"', f"{top};a=blame;f=f.txt", f"{top}&a=%62lame&f=f.txt",
+                f"{top};a=blame;a=tree;f=f.txt", f"{top};a=blame_incremental;f=f.txt",
+                "/gitweb/r.git/blame/main:/f.txt", "/gitweb/r.git/blame?f=f.txt",
+                ("/gitweb", "p=r.git&a=blame&f=f.txt")),
+        *costly(GZIP, f"{top};a=snapshot;h=main;sf=tgz", "/gitweb/r.git/snapshot/main.tar.gz"),
+        *costly("commit_search", f"{top};a=search;s=first", "/gitweb/r.git/search?s=first"),
+        *costly("+second", f"{top};a=commitdiff", f"{top};a=commitdiff_plain", f"{top};a=patch",
+                "/gitweb/r.git/commitdiff", "/gitweb/r.git/patches/main",
+                "/gitweb/r.git/old..main:/f.txt"),
+        *costly('class="history"', f"{top};a=history;f=f.txt", "/gitweb/r.git/history/main:/f.txt"),
+        *cheap("r.git", "/gitweb"),
+        *cheap("second", top, f"{top};a=shortlog", f"{top};a=blob;f=f.txt", "/gitweb/r.git/commit"),
+    ])
+
+
+def test_dokuwiki(site):
+    applications.dokuwiki(site)
+    site.php_fpm(extensions=True)
+    top = "/dokuwiki/doku.php"
+    assert_rows(site, "dokuwiki", [
+        *costly("mode_search", *(f"{top}?q=wiki&{action}" for action in [
+            "do=search", "do[search]=1", "do=SEARCH", "+do=search", "do=s-e.a0rch",
+            "do=search_x", "do=show&do=search", "do=show&do%5Bsearch%5D=", "do=;search"]),
+            "/dokuwiki//%64oku.php/start?q=wiki&do=search", (top, "q=wiki&do=search"),
+            (f"{top}?q=wiki", {"X-DokuWiki-Do": "search"})),
+        *(row for action in ["diff", "media", "revisions", "recent", "backlink", "index"]
+          for row in costly(f"mode_{action}", f"{top}?id=wiki:welcome&do={action}")),
+        *costly("mode_index", f"{top}?idx=wiki", f"{top}?idx[]="),
+        *costly("mode_show", f"{top}?id=wiki:welcome&rev=1"),
+        *costly("<rdf:RDF", "/dokuwiki/feed.php"),
+        *costly("AJAX call", "/dokuwiki/lib/exe/ajax.php?call=any"),
+        *cheap("mode_show", "/dokuwiki/doku.php?id=wiki:welcome", f"{top}?do=show"),
+        *cheap("mode_login", f"{top}?do=login&sectok="),
+        *cheap("PNG", "/dokuwiki/lib/exe/fetch.php?media=wiki:dokuwiki-128.png"),
+    ], applications.PHP, "")
+
+
+def test_mediawiki(site):
+    applications.mediawiki(site)
+    site.php_fpm(extensions=True)
+    top = "/w/index.php"
+    # With a parameter such as x, it serves an odd spelling instead of redirecting it.
+    assert_rows(site, "mediawiki", [
+        *costly("action-history", f"{top}?title=Main_Page&action=history",
+                f"{top}/Main_Page?action=view&+action=HISTORY", "/wiki/Main_Page?action=history",
+                (top, "title=Main_Page&action=history")),
+        *costly("diff-title", f"{top}?diff=1", f"{top}?title=Main_Page&diff=prev&oldid=1"),
+        *costly("searchresults", f"{top}?search=wiki&fulltext=1"),
+        *costly("Special:AllPages", *(spelling.format(title) for title in [
+            "Special:AllPages", "sPECIAL%3Aallpages", ":Special_:_AllPages",
+            "Spe%E2%80%8Ecial:AllPages"]
+            for spelling in [top + "?title={}&x", "/wiki/{}?x"])),
+        *cheap("action-view", f"{top}/Main_Page?x", "/wiki/Main_Page", "/wiki/1914%E2%80%931918",
+               "/wiki/Special_relativity", "/wiki/Category:Pages"),
+        *cheap("MediaWiki has been installed", f"{top}?title=Main_Page&action=raw"),
+        *cheap("text/css", "/w/load.php?modules=site.styles&only=styles"),
+    ], applications.PHP, """
+        server.modules += ("mod_rewrite")
+        url.rewrite-once = ("^/wiki/([^?]*)" => "/w/index.php/$1${qsa}")""")
+
+
+def test_wordpress_on_its_urls_alone(site):
+    for script in "index.php", "wp-login.php", "wp-admin/admin-ajax.php":
+        site.write(f"html/{script}", b"page")
+    site.php_fpm()
+    assert_rows(site, "wordpress", [
+        *costly("page", "/?s=a", "/index.php?%73=a", "/?+s=a", "/page/2/?s=a", "/search/a/",
+                "/search/a/feed/", "/index.php/search/a", ("/", "s=a"),
+                "/wp-json/wp/v2/posts?search=a", "/wp-json/wp/v2/search",
+                "/?rest_route=/wp/v2/search"),
+        *cheap("page", "/", "/?p=1", "/2020/01/research/", "/feed/", "/wp-login.php",
+               ("/wp-admin/admin-ajax.php", "action=heartbeat")),
+    ], applications.PHP, """
+        server.modules += ("mod_rewrite")
+        url.rewrite-if-not-file = ("^/(?![^?]*[.]php)" => "/index.php${qsa}")""")
