@@ -8,7 +8,7 @@ noinst_LIBRARIES = libstintd.a libctl.a
 
 stintd_SOURCES = src/cmd/stintd.c src/cmd/process.c src/cmd/process.h
 stintctl_SOURCES = src/cmd/stintctl.c
-stintctl_LDADD = libctl.a $(LDADD) -lz
+stintctl_LDADD = libctl.a $(LDADD) $(LIBARCHIVE_LIBS) -lz
 stint_fcgi_SOURCES = src/cmd/stint_fcgi.c src/front/libfcgi.c
 stint_fcgi_LDADD = $(LDADD) -lfcgi
 AM_CFLAGS = $(HARDEN_CFLAGS) $(STRICT_CFLAGS)

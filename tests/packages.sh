@@ -5,7 +5,8 @@
 set -eu
 
 packages="gcc libc6-dev make autoconf automake
-    libevent-dev libfcgi-dev libhiredis-dev libiniparser-dev libmd-dev zlib1g-dev"
+    libevent-dev libfcgi-dev libhiredis-dev libiniparser-dev libmd-dev zlib1g-dev
+    libarchive-dev libjansson-dev"
 unpacked=
 [ "$1" = build ] || packages="$packages redis-server lighttpd cgit git curl"
 [ "$1" = demo ] ||
@@ -16,7 +17,7 @@ if [ "$1" != demo ] && [ "$1" != build ]; then
         chromium chromium-driver python3-selenium php-xml php-intl php-mbstring php-sqlite3
         php-geshi php-phpseclib"
     unpacked="fail2ban prometheus dokuwiki mediawiki mediawiki-classes"
-    packages="$packages bmake libfaketime libpopt0 mandoc original-awk tcc"
+    packages="$packages bmake libfaketime libpopt0 mandoc original-awk tcc zstd"
     unpacked="$unpacked logrotate"
     packages="$packages libnginx-mod-http-lua lua-nginx-redis php-redis wrk"
     unpacked="$unpacked fcgiwrap"
