@@ -76,7 +76,7 @@ bool process_write_pid(const char *path)
            fail("write the pid_file", path);
 }
 
-/* After a change of user the folder may be closed to us; then an empty file must do. */
+/* After dropping root we may not be allowed to unlink the file; then empty it instead. */
 void process_remove_pid(void)
 {
     if (pid_fd >= 0 && unlink(pid_path) != 0 && ftruncate(pid_fd, 0) != 0)

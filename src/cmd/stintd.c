@@ -103,7 +103,7 @@ static const char *usual_log(bool detach)
     return detach ? "syslog" : "stderr";
 }
 
-/* The log is opened while we may be root, but whoever starts us must still see why we fail. */
+/* Opens the log before dropping root. Until start-up ends, errors also go to stderr. */
 static bool prepare(const struct conf *conf, const struct listener *listener,
                     const struct flags *flags)
 {

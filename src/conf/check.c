@@ -1,4 +1,4 @@
-/* check.c: mistakes that lie between settings, in every section but [limit] and [redis]. */
+/* check.c: checks settings against each other, in every section but [limit] and [redis]. */
 #include "config.h"
 
 #include <errno.h>
@@ -8,14 +8,6 @@
 #include "conf/loader.h"
 
 #define MATCH_DEPTH_MAX 16
-
-void check_unused(struct loader *loader, const struct section *section, const char *key,
-                  const char *because)
-{
-    if (section_entry(section, key) != NULL)
-        report_error(loader->report, section_place(section, key), "%s does nothing %s", key,
-                     because);
-}
 
 static void check_stintd(struct loader *loader, const struct section *section)
 {
@@ -57,33 +49,29 @@ static void check_program(struct loader *loader, const struct section *section, 
                        key, path, problem);
 }
 
-static void check_builtin(struct loader *loader, const struct section *section)
-{
-    static const char *const keys[] = {"env", "timeout", "max_time", "keepalive", "processes"};
-
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        check_unused(loader, section, keys[i], "for a built-in handler");
-}
-
 static void check_handler(struct loader *loader, const struct section *section)
 {
-    const struct handler *handler = section->object;
-    const bool fastcgi = section_entry(section, "fastcgi") != NULL;
-    const bool builtin = section_entry(section, "builtin") != NULL;
-    const int ways = fastcgi + builtin + (section_entry(section, "cgi") != NULL) +
-                     (section_entry(section, "cgi_root") != NULL);
+    /* The setting that selects each kind, in the order of enum handler_kind. */
+    static const char *const kinds[] = {"fastcgi", "cgi", "cgi_root", "builtin"};
+    static const char *const not_builtin[] = {"env", "timeout", "max_time", "keepalive",
+                                              "processes"};
+    struct handler *handler = section->object;
+    int given = 0;
 
-    if (ways > 1 || (ways == 0 && !section->faulty))
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (section_entry(section, kinds[i]) != NULL && given++ == 0)
+            handler->kind = (enum handler_kind)i;
+    if (given > 1 || (given == 0 && !section->faulty))
         report_error(loader->report, section->place,
                      "needs exactly one of fastcgi, cgi, cgi_root and builtin");
-    else if (builtin)
-        check_builtin(loader, section);
-    else if (fastcgi)
-        check_unused(loader, section, "processes", "for a fastcgi handler");
-    else if (ways == 1)
+    else if (handler->kind == HANDLER_BUILTIN)
+        for (size_t i = 0; i < COUNT_OF(not_builtin); i++)
+            check_unused(loader, section, not_builtin[i], "for a built-in handler");
+    else if (handler->kind != HANDLER_FASTCGI)
         check_unused(loader, section, "keepalive", "for a CGI handler");
-    if (fastcgi && handler->fastcgi.count > 0 &&
-        strcmp(handler->fastcgi.text, loader->conf->listen.text) == 0)
+    else if (given == 1)
+        check_unused(loader, section, "processes", "for a fastcgi handler");
+    if (handler->fastcgi.count > 0 && strcmp(handler->fastcgi.text, loader->conf->listen.text) == 0)
         report_error(
             loader->report, section_place(section, "fastcgi"),
             "fastcgi is stintd's own listen address, so requests would go round in a loop");
@@ -173,7 +161,7 @@ void check_configuration(struct loader *loader, const char *path)
         return;
     check_exposure(loader);
     warn_about_hidden_handlers(loader);
-    /* Each limit is compared with every other, which is not worth it once nothing can be shown. */
+    /* Each limit is compared with every other, so stop once the report is full. */
     for (size_t i = 0; i < loader->section_count && loader->report->omitted == 0; i++)
         if (loader->sections[i].kind == SECTION_LIMIT)
             warn_about_limit(loader, &loader->sections[i]);

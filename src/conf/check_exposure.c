@@ -1,4 +1,4 @@
-/* check_exposure.c: finds the settings that give others more than they should have. */
+/* check_exposure.c: warns about sockets and secrets that other users can reach. */
 #include "config.h"
 
 #include <string.h>

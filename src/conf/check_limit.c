@@ -137,7 +137,7 @@ static void check_purpose(struct loader *loader, const struct section *section)
     check_defences(loader, section, has_rates);
 }
 
-/* Each check runs unless a value that was already reported could mislead it. */
+/* Checks that depend on a value that failed to parse are skipped. */
 void check_limit(struct loader *loader, const struct section *section)
 {
     const struct limit *limit = section->object;
@@ -183,7 +183,7 @@ static bool globs_cover(const struct strings *wide, const struct strings *narrow
 }
 
 /* Whether `wide` is an enforced limit per address that sees every request that `narrow` sees. */
-static bool backs_up(const struct section *wide, const struct section *narrow)
+static bool is_backstop(const struct section *wide, const struct section *narrow)
 {
     const struct limit *backer = wide->object;
 
@@ -223,7 +223,7 @@ void warn_about_limit(struct loader *loader, const struct section *section)
     if (word == per->count)
         return;
     for (size_t i = 0; i < loader->section_count; i++)
-        if (backs_up(&loader->sections[i], section))
+        if (is_backstop(&loader->sections[i], section))
             return;
     report_warning(loader->report, section_place(section, "per"),
                    "per = %s: a client chooses this value, and gets a new allowance with each; add "

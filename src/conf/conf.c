@@ -136,7 +136,7 @@ void conf_release(struct conf *conf)
 bool conf_runs_cgi(const struct conf *conf)
 {
     for (size_t i = 0; i < conf->handler_count; i++)
-        if (conf->handlers[i].cgi != NULL || conf->handlers[i].cgi_root != NULL)
+        if (conf->handlers[i].kind == HANDLER_CGI || conf->handlers[i].kind == HANDLER_CGI_ROOT)
             return true;
     return false;
 }

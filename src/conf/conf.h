@@ -19,6 +19,7 @@ enum align { ALIGN_FIRST, ALIGN_CLOCK };
 enum mode { MODE_ENFORCE, MODE_WATCH };
 enum count { COUNT_REQUESTS, COUNT_STATUS, COUNT_TIME };
 enum visitor { VISITOR_ANY, VISITOR_NEW, VISITOR_KNOWN };
+enum handler_kind { HANDLER_FASTCGI, HANDLER_CGI, HANDLER_CGI_ROOT, HANDLER_BUILTIN };
 enum builtin { BUILTIN_NONE, BUILTIN_METRICS, BUILTIN_QUOTA, BUILTIN_STATUS };
 enum dialect { DIALECT_X_RATELIMIT, DIALECT_IETF_06, DIALECT_IETF_10, DIALECT_NONE };
 enum on_failure { ON_FAILURE_LOCAL, ON_FAILURE_ALLOW, ON_FAILURE_DENY };
@@ -129,6 +130,7 @@ struct limit {
 struct handler {
     const char *name;
     struct conditions conditions;
+    enum handler_kind kind;
     struct endpoint fastcgi;
     const char *cgi, *cgi_root;
     int builtin;

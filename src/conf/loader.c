@@ -77,6 +77,14 @@ struct place section_place(const struct section *section, const char *key)
     return place;
 }
 
+void check_unused(struct loader *loader, const struct section *section, const char *key,
+                  const char *because)
+{
+    if (section_entry(section, key) != NULL)
+        report_error(loader->report, section_place(section, key), "%s does nothing %s", key,
+                     because);
+}
+
 const char *loader_hint(struct loader *loader, const struct nearest *nearest)
 {
     if (nearest->best == NULL)

@@ -56,6 +56,9 @@ const struct section *loader_section(const struct loader *loader, enum section_k
 const struct ini_entry *section_entry(const struct section *section, const char *key);
 /* Of that setting, or of the section's header if it has none. */
 struct place section_place(const struct section *section, const char *key);
+/* If the section has that setting, reports the error "KEY does nothing BECAUSE". */
+void check_unused(struct loader *loader, const struct section *section, const char *key,
+                  const char *because);
 
 /* Reports that `item`, a part of the value or NULL for all of it, is wrong. */
 void setting_error(struct setting *setting, const char *item, const char *format, ...)
@@ -72,15 +75,12 @@ bool sections_read(struct loader *loader, const char *path);
 /* Applies either the section's early settings, or its defaults and all the others. */
 void section_apply(struct loader *loader, struct section *section, bool early);
 
-/* What is wrong between settings, and the warnings. */
+/* Checks between settings. The first calls the others, which never call back. */
 void check_configuration(struct loader *loader, const char *path);
 void check_redis(struct loader *loader, const struct section *section);
 void check_limit(struct loader *loader, const struct section *section);
 void check_defences(struct loader *loader, const struct section *section, bool has_rates);
 void check_exposure(struct loader *loader);
 void warn_about_limit(struct loader *loader, const struct section *section);
-/* An error for a setting that is there although, `because` of something, it would do nothing. */
-void check_unused(struct loader *loader, const struct section *section, const char *key,
-                  const char *because);
 
 #endif

@@ -21,7 +21,7 @@ static char *put_literal(char *to, char c)
                          (unsigned char)c);
 }
 
-/* A glob's [...] becomes any character, which is the wider reading. */
+/* A glob's [...] becomes any character, so the regex may match more, never less. */
 static const char *regex_of(struct ctl *ctl, const char *text, bool is_glob)
 {
     char *regex = ctl_must(arena_alloc(&ctl->arena, strlen("\\xNN") * strlen(text) + 1));
@@ -108,7 +108,7 @@ static bool serves_php(const struct handler *handler)
     for (size_t i = 0; i < handler->env.count; i++)
         if (strcmp(handler->env.items[i].name, "SCRIPT_FILENAME") == 0)
             return false;
-    return *handler->fastcgi.text != '\0' &&
+    return handler->kind == HANDLER_FASTCGI &&
            (strstr(handler->name, "php") != NULL || strstr(handler->fastcgi.text, "php") != NULL ||
             (paths->count > 0 ? strstr(paths->items[0], ".php") != NULL : handler->mount == NULL));
 }
@@ -156,7 +156,7 @@ static struct route route_of(struct ctl *ctl, const struct handler *handler, con
 {
     struct route route = {.handler = handler, .kind = ROUTE_URLS, .ending = ""};
 
-    if (handler->cgi_root != NULL) {
+    if (handler->kind == HANDLER_CGI_ROOT) {
         route.kind = ROUTE_PROGRAMS;
     } else if (serves_php(handler)) {
         route.kind = ROUTE_PHP;

@@ -1,6 +1,6 @@
 /* routes.h: which URLs a web server must send to the daemon for each handler, and whether they are
  * files that it has to find first. Of a handler's conditions only `mount` and `path` narrow its
- * route; the daemon judges the rest. In doubt a route is wider, so that nothing goes round it. */
+ * route; the daemon tests the rest. A route may be too wide, never so narrow as to be bypassed. */
 #ifndef STINTD_CTL_ROUTES_H
 #define STINTD_CTL_ROUTES_H
 

@@ -21,7 +21,7 @@
 #define PAUSE_MS 50
 #define STOP_CHECK_MS 10
 #define STOP_WITHIN_MS MINUTE_MS
-/* Beside those of requests: kept by the web server, or still sending their variables. */
+/* Connections beyond max_requests: idle ones, and those still sending their variables. */
 #define SPARE_CONNECTIONS 4096
 /* Its connection, two spool files and a CGI's four pipes. */
 #define DESCRIPTORS_PER_REQUEST 7

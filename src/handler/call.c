@@ -54,7 +54,7 @@ struct call *call_start(struct handlers *handlers, const struct conf *conf,
                         const struct handler *handler, struct vars *vars, const char *served_path,
                         struct task *owner)
 {
-    const struct call_ops *ops = handler->fastcgi.count > 0 ? &fastcgi_call : &cgi_call;
+    const struct call_ops *ops = handler->kind == HANDLER_FASTCGI ? &fastcgi_call : &cgi_call;
     const char *problem = NULL;
     const char *script = environment_prepare(vars, conf, handler, served_path, &problem);
     struct call *call = vars->arena.failed ? NULL : calloc(1, ops->size);

@@ -1,5 +1,5 @@
 /* child.h: CGI processes, from fork until they are collected. Each leads a process group, so that
- * ending it ends what it started. A child may outlive its call, but not for long. */
+ * ending it ends what it started. A child outlives its call only until a deadline. */
 #ifndef STINTD_HANDLER_CHILD_H
 #define STINTD_HANDLER_CHILD_H
 

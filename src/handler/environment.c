@@ -1,5 +1,6 @@
 /* environment.c: the variables that a handler gets, and the script that they name.
- * A FastCGI handler gets what the web server sent, since php-fpm reads much into its details. */
+ * A FastCGI handler gets what the web server sent, unchanged, since php-fpm depends on the details.
+ */
 #include "config.h"
 
 #include <limits.h>
@@ -164,11 +165,11 @@ const char *environment_prepare(struct vars *vars, const struct conf *conf,
     if (vars_from_action(vars))
         undo_action(vars, served_path);
 
-    if (handler->fastcgi.count == 0) {
+    if (handler->kind != HANDLER_FASTCGI) {
         const bool proxied = strip_proxy_prefix(vars);
-        if (handler->cgi_root != NULL && find_script(vars, served_path, proxied))
+        if (handler->kind == HANDLER_CGI_ROOT && find_script(vars, served_path, proxied))
             script = script_inside(vars, handler->cgi_root, problem);
-        else if (handler->cgi_root != NULL)
+        else if (handler->kind == HANDLER_CGI_ROOT)
             *problem = "the web server named no script that exists";
         if (vars_filled(vars, "PATH") == NULL)
             vars_set(vars, "PATH", DEFAULT_PATH);
@@ -176,7 +177,7 @@ const char *environment_prepare(struct vars *vars, const struct conf *conf,
             vars_set(vars, "REDIRECT_STATUS", "200");
     }
     /* With cgi_root, the script that was found says where the path info starts. */
-    if (handler->mount != NULL && handler->cgi_root == NULL)
+    if (handler->mount != NULL && handler->kind != HANDLER_CGI_ROOT)
         split_path(vars, served_path, strlen(handler->mount));
     for (size_t i = 0; i < handler->env.count; i++)
         vars_set(vars, handler->env.items[i].name, handler->env.items[i].value);

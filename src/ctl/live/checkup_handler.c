@@ -145,14 +145,14 @@ static void check_links(struct checkup *checkup, const char *root)
 void checkup_handler(struct checkup *checkup, const struct handler *handler)
 {
     checkup->subject = ctl_must(arena_printf(&checkup->ctl->arena, "handler %s", handler->name));
-    if (handler->cgi != NULL)
+    if (handler->kind == HANDLER_CGI)
         check_cgi(checkup, handler->cgi, false);
-    else if (handler->cgi_root != NULL)
+    else if (handler->kind == HANDLER_CGI_ROOT)
         check_cgi(checkup, handler->cgi_root, true);
-    else if (handler->builtin == BUILTIN_NONE)
+    else if (handler->kind == HANDLER_FASTCGI)
         check_fastcgi(checkup, handler);
     else
         checkup_note(checkup, GRADE_OK, "built in");
-    if (handler->cgi_root != NULL)
+    if (handler->kind == HANDLER_CGI_ROOT)
         check_links(checkup, handler->cgi_root);
 }
