@@ -6,6 +6,7 @@ import hypothesis
 import pytest
 
 from harness import Site, programs
+from harness.tables import Table
 
 # Servers may run as another user than the tests, and must be able to read what the tests write.
 os.umask(0o022)
@@ -29,6 +30,12 @@ def shared_site() -> Iterator[Site]:
     """Like `site`, for servers that all the tests of a file use."""
     with Site() as made:
         yield made
+
+
+@pytest.fixture(scope="module")
+def table(shared_site: Site) -> Table:
+    """Checks configurations and matches requests without a server, in `shared_site`."""
+    return Table(shared_site)
 
 
 @pytest.hookimpl(hookwrapper=True)

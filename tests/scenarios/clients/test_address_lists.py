@@ -74,9 +74,9 @@ def test_a_hundred_thousand_networks(site):
     ("192.0.2.0;192.0.2.255", "one address or network"),
     ("192.0.2.0 - 192.0.2.255", "one address or network"),
 ])
-def test_a_mistake_in_a_file(site, line, words):
-    site.write("deny.txt", f"192.0.2.1 ; was 192.0.2.2\n{line}")
-    assert_finding(site, f"[stintd]\ndeny = @deny.txt\n{HANDLER}", "deny.txt:2: ", words)
+def test_a_mistake_in_a_file(table, line, words):
+    table.write("deny.txt", f"192.0.2.1 ; was 192.0.2.2\n{line}")
+    assert_finding(table, f"[stintd]\ndeny = @deny.txt\n{HANDLER}", "deny.txt:2: ", words)
 
 
 def test_an_address_with_a_short_prefix_may_be_a_slip(site):

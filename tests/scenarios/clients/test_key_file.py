@@ -38,10 +38,10 @@ def is_pro(gateway, key):
     ("s3cret" * 1000 + " bob", "too long"),
     ("s3cret\0 bob", "NUL"),
 ], ids=lambda value: ascii(value)[:30])
-def test_a_mistake_is_named_without_the_key(site, line, words):
-    site.write("keys", f"first-s3cret alice pro\n{line}\n".encode())
-    assert_finding(site, KEYS + HANDLER, "keys:2: ", words)
-    assert "s3cret" not in site.check(KEYS + HANDLER).stderr
+def test_a_mistake_is_named_without_the_key(table, line, words):
+    table.write("keys", f"first-s3cret alice pro\n{line}\n".encode())
+    assert_finding(table, KEYS + HANDLER, "keys:2: ", words)
+    assert "s3cret" not in table.check(KEYS + HANDLER).stderr
 
 
 def test_a_changed_file_is_read_again_and_a_bad_one_is_not_used(site):

@@ -1,7 +1,7 @@
-"""Which requests a limit applies to. One daemon has a limit for each rule below."""
+"""Which requests a limit applies to. One configuration has a limit for each rule below."""
 import pytest
 
-from harness.rules import Meter, limits
+from harness.rules import HANDLER, Meter, limits
 
 RULES = {
     "login": "path = /login",
@@ -35,6 +35,7 @@ header = User-Agent=Monitor
 [keys]
 file = keys
 """
+KEYS = "gold alice PRO\nplain bob"
 CONTROLLER = {"SCRIPT_NAME": "/index.php"}
 ACTION = {"SCRIPT_NAME": "/cgi/stint.fcgi", "REDIRECT_HANDLER": "stintd"}
 
@@ -113,17 +114,19 @@ CASES = [
 
 
 @pytest.fixture(scope="module")
-def meter(shared_site):
-    shared_site.write("keys", "gold alice PRO\nplain bob")
-    return Meter(shared_site, limits(RULES) + MATCHES)
+def rules(table):
+    table.write("keys", KEYS)
+    return table.load(limits(RULES) + MATCHES + HANDLER)
 
 
 @pytest.mark.parametrize("limit, applies, target, options", CASES)
-def test_whether_a_limit_applies(meter, limit, applies, target, options):
-    assert (limit in meter.clients(target, **options)) == applies
+def test_whether_a_limit_applies(rules, limit, applies, target, options):
+    assert (limit in rules.limits(target, **options)) == applies
 
 
-def test_every_matching_limit_applies(meter):
+def test_every_matching_limit_applies(site):
+    site.write("keys", KEYS)
+    meter = Meter(site, limits(RULES) + MATCHES)
     assert set(meter.clients("http://t/login", "POST", HTTP_HOST="WIKI.Example.com.:80",
                              **CONTROLLER)) == {
         "login", "wiki", "writes", "both", "not-health", "not-show", "not-monitor"}

@@ -94,10 +94,10 @@ MISTAKES = [
 
 @pytest.mark.parametrize("text, words", MISTAKES,
                          ids=[text.splitlines()[-1][:40] for text, _ in MISTAKES])
-def test_a_mistake(shared_site, text, words):
+def test_a_mistake(table, text, words):
     lines = text.splitlines()
     section = [line for line in lines if line.startswith("[")][-1].lower()
-    assert_finding(shared_site, f"{text}\n{HANDLER}", f"check.ini:{len(lines)}: {section} ", words)
+    assert_finding(table, f"{text}\n{HANDLER}", f"check.ini:{len(lines)}: {section} ", words)
 
 
 def test_matches_in_a_circle(site):

@@ -44,17 +44,17 @@ REDIS = "[redis]\nserver = 6379\n"
     *[(f"{LIMIT}cost = {number}", 3, "digits alone") for number in ["0x10", "1k", "abc", "1.0"]],
     (LIMIT + "status = 4294967725", 3, "from 400 to 599"),
 ], ids=lambda value: ascii(value)[-30:])
-def test_a_trap_is_reported(shared_site, text, line, words):
+def test_a_trap_is_reported(table, text, line, words):
     if text.startswith("\ufeff"):
         content = f"{text}\n{HANDLER}"
     else:
         content, line = HANDLER + text, line + 2
-    assert_finding(shared_site, content.encode(), f"check.ini:{line}: ", words)
+    assert_finding(table, content.encode(), f"check.ini:{line}: ", words)
 
 
 @pytest.mark.parametrize("value", ["10/s; 100/min", "10/s#note"])
-def test_a_comment_that_touches_its_value_gets_a_warning(shared_site, value):
-    assert_finding(shared_site, f"[limit a]\nrate = {value}\n{HANDLER}",
+def test_a_comment_that_touches_its_value_gets_a_warning(table, value):
+    assert_finding(table, f"[limit a]\nrate = {value}\n{HANDLER}",
                    "check.ini:2: [limit a] warning: ", "read as a comment", 0)
 
 

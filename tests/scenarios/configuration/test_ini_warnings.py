@@ -27,9 +27,9 @@ def key_file(shared_site):
     ("[stintd]\ninclude = conf.d/*.ini", "matches no file"),
     ("[handler a]\npath = /a\ncgi = /nowhere/a.cgi", "No such file"),
 ], ids=lambda value: value[-30:])
-def test_a_warning(shared_site, text, words):
+def test_a_warning(table, text, words):
     line = text.count("\n") + 1
-    assert_finding(shared_site, f"{text}\n{HANDLER}", f"check.ini:{line}: [", words, 0)
+    assert_finding(table, f"{text}\n{HANDLER}", f"check.ini:{line}: [", words, 0)
 
 
 def test_a_handler_that_can_never_serve(shared_site):
@@ -41,14 +41,14 @@ def test_a_handler_that_can_never_serve(shared_site):
     ("", False), ("per = ip/24/48", False), ("path = /api/*", False), ("path = /wiki/*", True),
     ("method = POST", True), ("mode = watch", True), ("per = all", True), ("per = ip path", True),
 ])
-def test_an_address_limit_on_the_same_requests_backs_up_a_chosen_value(shared_site, backer, warned):
-    found = findings(shared_site, f"{BY_COOKIE}[limit b]\nrate = 99/s\n{backer}\n{HANDLER}", 0)
+def test_an_address_limit_on_the_same_requests_backs_up_a_chosen_value(table, backer, warned):
+    found = findings(table, f"{BY_COOKIE}[limit b]\nrate = 99/s\n{backer}\n{HANDLER}", 0)
     assert len(found) == warned
 
 
 @pytest.mark.parametrize("per", ["key", "user", "var:SSL_CLIENT_S_DN", "all"])
-def test_a_value_that_the_site_vouches_for_needs_no_backing(shared_site, per):
-    assert findings(shared_site, f"{KEYS}{LIMIT}per = {per}\n{HANDLER}", 0) == []
+def test_a_value_that_the_site_vouches_for_needs_no_backing(table, per):
+    assert findings(table, f"{KEYS}{LIMIT}per = {per}\n{HANDLER}", 0) == []
 
 
 def test_a_flood_of_warnings_does_not_end_the_reading_of_a_file(site):

@@ -2,8 +2,14 @@
 import pytest
 
 from harness.rules import HANDLER, Meter, findings
+from harness.tables import Table
 
 REDIS = "[redis]\nserver = 6379\n"
+
+
+@pytest.fixture(scope="module")
+def table(shared_site):
+    return Table(shared_site, {"SECRET": "s3cret"})
 
 
 @pytest.mark.parametrize("text", [
@@ -24,9 +30,9 @@ REDIS = "[redis]\nserver = 6379\n"
     "[stintd]\nexempt = @keys",
     "[stintd]\ninclude = keys",
 ], ids=lambda text: text[-40:])
-def test_messages_about_the_configuration(shared_site, text):
-    shared_site.write("keys", "s3cret alice\ns3cret== bob\ns3cret")
-    found = findings(shared_site, f"{text}\n{HANDLER}", env={"SECRET": "s3cret"})
+def test_messages_about_the_configuration(table, text):
+    table.write("keys", "s3cret alice\ns3cret== bob\ns3cret")
+    found = findings(table, f"{text}\n{HANDLER}")
     assert found and "s3cret" not in str(found)
 
 

@@ -2,7 +2,6 @@
 import collections
 import concurrent.futures
 import datetime
-import glob
 import re
 import select
 import signal
@@ -56,13 +55,9 @@ def test_four_daemons_admit_exactly_the_quota(site, algorithm):
 
 @pytest.mark.once
 def test_a_gateway_s_own_clock_plays_no_part(site):
-    libraries = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
-    assert libraries, "libfaketime is not installed; run ./quickstart.sh test"
     redis, text = site.redis(), "[limit a]\nalgorithm = sliding-log\nrate = 4/hour"
     right = limited(site, text, redis=redis)
-    fast = limited(site, text, redis=redis, env={
-        "LD_PRELOAD": libraries[0], "FAKETIME": "+10", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "ASAN_OPTIONS": "verify_asan_link_order=0"})
+    fast = limited(site, text, redis=redis, env=programs.faked_clock("+10"))
     before = time.time()
     answers = [gateway.get() for gateway in [right, fast] * 3]
     after = time.time()
@@ -336,9 +331,7 @@ def test_a_busy_gateway_gathers_requests_and_does_not_blame_redis_for_the_wait(s
         [redis]
         timeout = 995ms
         on_failure = deny
-        """, redis, env={"LD_PRELOAD": programs.installed("/usr/lib/*/faketime/libfaketime.so.1"),
-                         "FAKETIME_TIMESTAMP_FILE": str(site.path / "clock"),
-                         "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "0"})
+        """, redis, env=programs.faked_clock(site.path / "clock", monotonic=True))
     site.callback(set_clock, "@2026-01-01 01:00:00")
     assert gateway.statuses(2, "/app") == [200] * 2
     slow.hold()

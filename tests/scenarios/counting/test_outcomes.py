@@ -202,17 +202,17 @@ def test_work_whose_answer_nobody_gets_is_charged_in_full(site, ending):
     ("running = 1\nalgorithm = token-bucket\ncount = time\nrate = 2s/min\nburst = 5", "a duration"),
     ("running = 1\nvisitor = new", "needs a secret"),
 ])
-def test_a_mistake_is_reported_at_its_line(site, lines, words):
+def test_a_mistake_is_reported_at_its_line(table, lines, words):
     text = f"{HANDLER}[limit a]\n{lines}"
-    assert_finding(site, text, f"check.ini:{len(text.splitlines())}: [limit a]", words)
+    assert_finding(table, text, f"check.ini:{len(text.splitlines())}: [limit a]", words)
 
 
 @pytest.mark.parametrize("text, words", [
     ("[limit a]\nrate = 2s/min\ncount = time", "without running"),
     ("[stintd]\nsecret = hunter2", "can be guessed"),
 ])
-def test_a_weak_spot_gets_a_warning(site, text, words):
-    assert_finding(site, HANDLER + text, "check.ini:", words, code=0)
+def test_a_weak_spot_gets_a_warning(table, text, words):
+    assert_finding(table, HANDLER + text, "check.ini:", words, code=0)
 
 
 def test_stint_fcgi_does_not_pretend_to_cap(site):

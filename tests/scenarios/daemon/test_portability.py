@@ -1,27 +1,21 @@
 """What differs between hosts. tests/portability.sh runs this on each target."""
 import calendar
-import glob
 import os
 import time
 
 import pytest
 
-from harness import wait_until
+from harness import programs, wait_until
 from harness.counting.gateways import limited
 from harness.forwarding import ECHO, before_cgi, noise
-
-
-def clock_at(moment):
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
-    return {"LD_PRELOAD": library, "FAKETIME": f"@{moment}", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "NO_FAKE_STAT": "1", "TZ": "UTC", "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 @pytest.mark.parametrize("today, next_month", [("2038-01-18", (2038, 2)),
                                                ("2040-02-28", (2040, 3))],
                          ids=["the last day of 32 bits", "2040"])
 def test_a_month_ends_past_2038_with_the_clock_at(site, today, next_month):
-    gateway = limited(site, "[limit a]\nrate = 1/month", env=clock_at(f"{today} 12:00:00"))
+    gateway = limited(site, "[limit a]\nrate = 1/month",
+                      env=programs.faked_clock(f"@{today} 12:00:00"))
     admitted, refused = gateway.get(), gateway.get()
     assert (admitted.status, refused.status) == (200, 429)
     end = calendar.timegm((*next_month, 1, 0, 0, 0))

@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from harness import process, sockets, wait_until
+from harness import process, programs, sockets, wait_until
 from harness.forwarding import ECHO, MIB, before, before_cgi, kept_get, noise, open_files
 from harness.scarcity.bounds import stated
 from harness.scarcity.limits import assert_at_rest, limited
@@ -176,15 +176,13 @@ ALGORITHMS = ["fixed-window", "sliding-log", "sliding-counter", "token-bucket", 
 @pytest.mark.once
 @pytest.mark.parametrize("step, logged", [("-1d", "-86400"), ("+1d", "86400")])
 def test_a_step_of_the_clock_neither_locks_clients_out_nor_ends_a_request(site, step, logged):
-    [library] = glob.glob("/usr/lib/*/faketime/libfaketime.so.1")
     offset, app, slow = site.write("offset", "+0"), site.recorder(), site.recorder()
     limits = "".join(f"[limit {name}]\npath = /{name}\nalgorithm = {name}\nrate = 1/s\n"
                      for name in ALGORITHMS)
     gateway = site.stintd(
         f"[handler slow]\npath = /slow\nfastcgi = {slow.address}\n"
         f"[handler app]\nfastcgi = {app.address}\n{limits}queue = 0",
-        env={"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": str(offset),
-             "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+        env=programs.faked_clock(offset))
     slow.hold()
     waiting = gateway.begin("/slow")
     slow.wait_for()

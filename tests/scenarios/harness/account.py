@@ -14,6 +14,8 @@ USER = pwd.getpwnam("nobody") if IS_ROOT else pwd.getpwuid(os.geteuid())
 # Arguments for subprocess.Popen that start a program under that account.
 UNPRIVILEGED: dict[str, Any] = (
     {"user": USER.pw_uid, "group": USER.pw_gid, "extra_groups": []} if IS_ROOT else {})
+# The same, as the start of a command.
+SETPRIV = ["/usr/bin/setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]
 
 
 def hand_over(path: Path) -> Path:

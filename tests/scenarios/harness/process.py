@@ -13,6 +13,8 @@ from .waiting import DEADLINE, wait_until
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|Sanitizer has enc|: runtime error: ")
 
+assert os.path.exists("/proc/thread-self/children"), "descendants() needs CONFIG_PROC_CHILDREN"
+
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """A small environment, so that the caller's proxies, locale and git settings play no part."""
@@ -21,19 +23,38 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     return {"PATH": programs.SYSTEM_PATH, **kept, **(extra or {})}
 
 
+def _unprivileged(command: Sequence[object], options: dict[str, Any]) -> dict[str, Any]:
+    """Popen's arguments for the servers' account, unless `options` name another.
+
+    To change the user itself, Python forks the whole test process, which costs more than most
+    programs take to run. So setpriv does it, unless a preloaded library would act on setpriv too.
+    """
+    words = [str(word) for word in command]
+    if (not account.IS_ROOT or options.keys() & account.UNPRIVILEGED.keys()
+            or "LD_PRELOAD" in options["env"] or "preexec_fn" in options):
+        return {"args": words, **account.UNPRIVILEGED, **options}
+    return {"args": [*account.SETPRIV, *words], **options}
+
+
+def spawn(command: Sequence[object], env: Mapping[str, str] | None = None,
+          **options: Any) -> subprocess.Popen[bytes]:
+    """Starts a command under the servers' account."""
+    return subprocess.Popen(**_unprivileged(command, {"env": environment(env), **options}))
+
+
 def run(*command: object, env: Mapping[str, str] | None = None,
         **options: Any) -> subprocess.CompletedProcess[Any]:
     """Runs a command to its end under the servers' account. A sanitizer report fails the test."""
     defaults = {"capture_output": True, "text": True, "timeout": DEADLINE, "cwd": "/"}
     if "input" not in options:
         defaults["stdin"] = subprocess.DEVNULL
-    done = subprocess.run([str(word) for word in command], env=environment(env),
-                          **{**defaults, **account.UNPRIVILEGED, **options})
+    done = subprocess.run(
+        **_unprivileged(command, {**defaults, "env": environment(env), **options}))
     assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
     return done
 
 
-def _status(pid: int | str) -> list[str]:
+def _status(pid: int) -> list[str]:
     """State, parent and so on, or nothing when the process is gone."""
     try:
         return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
@@ -48,11 +69,13 @@ def alive(pid: int) -> bool:
 
 def descendants(pid: int) -> list[int]:
     """Children, their children and so on, zombies included."""
-    parents = {int(name): int(status[1]) for name in os.listdir("/proc")
-               if name.isdigit() and (status := _status(name))}
     family = [pid]
     for member in family:
-        family += [child for child, parent in parents.items() if parent == member]
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            for thread in os.listdir(f"/proc/{member}/task"):
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError), open(
+                        f"/proc/{member}/task/{thread}/children", "rb") as children:
+                    family += map(int, children.read().split())
     return family[1:]
 
 
@@ -84,7 +107,7 @@ class Server:
         self.address = address
         self.log = Log(log)
         self._options = {"env": environment(env), "cwd": log.parent, "stdin": subprocess.DEVNULL,
-                         "start_new_session": True, **account.UNPRIVILEGED, **options}
+                         "start_new_session": True, **options}
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -102,8 +125,8 @@ class Server:
     def start(self) -> None:
         with self.log.path.open("ab") as output:
             account.hand_over(self.log.path)
-            self._process = subprocess.Popen(self.command, stdout=output, stderr=output,
-                                             **self._options)
+            self._process = subprocess.Popen(**_unprivileged(
+                self.command, {"stdout": output, "stderr": output, **self._options}))
         wait_until(lambda: not self.running or self.ready(), f"{self.command[0]} to listen")
         assert self.running, f"{self.command[0]} ended with {self.wait()}:\n{self.log.text}"
 

@@ -33,14 +33,31 @@ def built(name: str) -> Path:
     return copy
 
 
+def _preload(library: object) -> dict[str, str]:
+    return {"LD_PRELOAD": str(library),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+
+
 @functools.cache
 def preloading(source: Path) -> dict[str, str]:
     """Compiles a C file, and returns the environment that puts it before the C library."""
     library = copies() / f"{source.stem}.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-fno-builtin", "-D_GNU_SOURCE", "-o", library,
                     source, "-ldl"], check=True)
-    return {"LD_PRELOAD": str(library),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+    return _preload(library)
+
+
+def faked_clock(setting: str | Path, monotonic: bool = False) -> dict[str, str]:
+    """The environment that sets a program's clock, by libfaketime.
+
+    `setting` is an offset in seconds such as "+10", a start such as "@2038-01-18 12:00:00" in UTC,
+    or that without the @ for a clock that stands still. A Path names a file that holds the
+    setting; replace it to move the clock. Timers follow only with `monotonic`.
+    """
+    source = ({"FAKETIME_TIMESTAMP_FILE": str(setting), "FAKETIME_NO_CACHE": "1"}
+              if isinstance(setting, Path) else {"FAKETIME": setting})
+    return {**_preload(installed("/usr/lib/*/faketime/libfaketime.so.1")), **source, "TZ": "UTC",
+            "NO_FAKE_STAT": "1", "FAKETIME_DONT_FAKE_MONOTONIC": str(int(not monotonic))}
 
 
 def installed(*patterns: str) -> str:

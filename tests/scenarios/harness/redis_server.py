@@ -1,5 +1,6 @@
 """A private Redis. STINTD_TEST_REDIS names another server program, such as Valkey's."""
 import os
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,4 +39,7 @@ class Redis(process.Server):
 
     def close(self) -> int:
         self.client.connection_pool.disconnect()
+        # Redis would act on SIGTERM only at its next tick, and has nothing to save.
+        if self.running:
+            self.stop(signal.SIGKILL)
         return super().close()

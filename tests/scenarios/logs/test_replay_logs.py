@@ -206,8 +206,7 @@ def on_a_terminal(site, *arguments, **options):
 
 
 def hasty_clock():
-    return {"LD_PRELOAD": programs.installed("/usr/lib/*/faketime/libfaketime.so.1"),
-            "FAKETIME": "@2026-01-01 00:00:00 i1"}
+    return programs.faked_clock("@2026-01-01 00:00:00 i1", monotonic=True)
 
 
 @pytest.mark.once

@@ -1,10 +1,9 @@
 """The status page in a real browser, and the figures behind it."""
 import urllib.parse
-from pathlib import Path
 
 import pytest
 
-from harness import browser, manual, wait_until
+from harness import browser, manual, programs, wait_until
 from harness.pages import STATUS, figures, watched
 from harness.rules import digest
 
@@ -50,15 +49,13 @@ def test_a_crowd_does_not_hide_a_heavy_client(site):
 
 @pytest.mark.once
 def test_the_chart_and_the_clients_forget_after_five_minutes(site):
-    [library] = Path("/usr/lib").glob("*/faketime/libfaketime.so.1")
     clock = site.write("clock", "+0")
     gateway = site.stintd(manual.block("monitoring", "Setting up", "ini") + f"""
 [handler app]
 fastcgi = {site.recorder().address}
 [limit a]
 rate = 2/hour
-""", env={"LD_PRELOAD": str(library), "FAKETIME_TIMESTAMP_FILE": str(clock),
-          "FAKETIME_NO_CACHE": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"})
+""", env=programs.faked_clock(clock, monotonic=True))
 
     def after(seconds):
         site.write("clock.new", f"+{seconds}").rename(clock)

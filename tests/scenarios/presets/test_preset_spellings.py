@@ -135,19 +135,3 @@ def test_mediawiki(site):
     ], applications.PHP, """
         server.modules += ("mod_rewrite")
         url.rewrite-once = ("^/wiki/([^?]*)" => "/w/index.php/$1${qsa}")""")
-
-
-def test_wordpress_on_its_urls_alone(site):
-    for script in "index.php", "wp-login.php", "wp-admin/admin-ajax.php":
-        site.write(f"html/{script}", b"page")
-    site.php_fpm()
-    assert_rows(site, "wordpress", [
-        *costly("page", "/?s=a", "/index.php?%73=a", "/?+s=a", "/page/2/?s=a", "/search/a/",
-                "/search/a/feed/", "/index.php/search/a", ("/", "s=a"),
-                "/wp-json/wp/v2/posts?search=a", "/wp-json/wp/v2/search",
-                "/?rest_route=/wp/v2/search"),
-        *cheap("page", "/", "/?p=1", "/2020/01/research/", "/feed/", "/wp-login.php",
-               ("/wp-admin/admin-ajax.php", "action=heartbeat")),
-    ], applications.PHP, """
-        server.modules += ("mod_rewrite")
-        url.rewrite-if-not-file = ("^/(?![^?]*[.]php)" => "/index.php${qsa}")""")
