@@ -13,12 +13,35 @@
 struct search {
     struct span value;
     bool conflict;
+    struct facts *facts;
+    struct strings *ids; /* if not NULL, every key is added */
 };
+
+static void add_id(struct facts *facts, struct strings *ids, struct span value)
+{
+    const struct keyring *keyring = facts->conf->keyring;
+    char digest[DIGEST_TEXT_SIZE];
+    const char *id = digest_text(value, digest);
+
+    if (keyring != NULL) {
+        const struct key_holder *holder = keyring_find(keyring, digest);
+        id = holder != NULL ? holder->id : NULL;
+    }
+    id = id != NULL ? arena_strdup(&facts->vars->arena, id) : NULL;
+    const char **items =
+        id != NULL ? arena_grow(&facts->vars->arena, ids->items, ids->count, sizeof id) : NULL;
+    if (items != NULL) {
+        items[ids->count++] = id;
+        ids->items = items;
+    }
+}
 
 static void offer(struct search *search, struct span value)
 {
     if (value.length == 0)
         return;
+    if (search->ids != NULL)
+        add_id(search->facts, search->ids, value);
     if (search->value.length == 0)
         search->value = value;
     else if (value.length != search->value.length ||
@@ -73,9 +96,10 @@ static void search_pairs(struct search *search, const struct pairs *pairs,
             offer(search, pairs->items[i].value);
 }
 
-static struct search search_source(struct facts *facts, const struct source *source)
+static struct search search_source(struct facts *facts, const struct source *source,
+                                   struct strings *ids)
 {
-    struct search search = {{NULL, 0}, false};
+    struct search search = {.facts = facts, .ids = ids};
 
     if (source->kind == SOURCE_BEARER) {
         search_header(&search, facts->vars, "HTTP_AUTHORIZATION", true);
@@ -102,7 +126,7 @@ const struct api_key *facts_key(struct facts *facts)
     char digest[DIGEST_TEXT_SIZE];
 
     for (size_t i = 0; !key->read && i < conf->key_sources.count; i++) {
-        const struct search search = search_source(facts, &conf->key_sources.items[i]);
+        const struct search search = search_source(facts, &conf->key_sources.items[i], NULL);
         key->conflict |= search.conflict;
         if (search.value.length == 0)
             continue;
@@ -124,4 +148,19 @@ const struct api_key *facts_key(struct facts *facts)
     }
     key->read = true;
     return key;
+}
+
+const struct api_key *facts_key_for_rule(struct facts *facts)
+{
+    facts->key_matters = true;
+    return facts_key(facts);
+}
+
+struct strings facts_key_ids(struct facts *facts)
+{
+    struct strings ids = {NULL, 0};
+
+    for (size_t i = 0; i < facts->conf->key_sources.count; i++)
+        search_source(facts, &facts->conf->key_sources.items[i], &ids);
+    return ids;
 }

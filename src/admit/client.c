@@ -56,7 +56,7 @@ static const char *part_of(struct facts *facts, const struct source *source,
     if (source->kind == SOURCE_IP)
         return address_part(facts, source, text);
     if (source->kind == SOURCE_KEY)
-        return facts_key(facts)->id;
+        return facts_key_for_rule(facts)->id;
     const struct span value = value_of(facts, source);
     return value.length > 0 ? digest_text(value, text) : NULL;
 }

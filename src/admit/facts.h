@@ -29,6 +29,7 @@ struct facts {
     bool has_params, has_cookies;
     struct pairs params, original_params, cookies;
     struct api_key key;
+    bool key_matters; /* a rule has read it */
     int visitor;      /* VISITOR_ANY until it is asked */
     uint8_t *matched; /* what is already known of each [match] */
 };
@@ -47,5 +48,9 @@ bool source_names(const struct source *source, const struct pair *pair);
 
 /* api_key.c */
 const struct api_key *facts_key(struct facts *facts);
+/* The same, for a rule whose verdict depends on it. Only then are two different keys an error. */
+const struct api_key *facts_key_for_rule(struct facts *facts);
+/* The ids of all the keys that the request carries. */
+struct strings facts_key_ids(struct facts *facts);
 
 #endif

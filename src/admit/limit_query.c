@@ -140,24 +140,39 @@ void limit_query_take_readings(struct limit_query *asked, const struct limit_que
             asked->counters[a].result = charge->counters[c++].result;
 }
 
-bool limit_query_next_ban(struct limit_query *query, struct limit_query *ban)
+/* The first ban that the results call for, and that has not begun; or NULL. */
+static struct counter *due_ban(struct limit_query *query)
 {
     bool used_up = false;
 
-    if (limit_query_is_peek(query))
-        return false;
     for (size_t i = 0; i < query->count; i++) {
         struct counter *counter = &query->counters[i];
-        if (counter->is_ban && used_up && counter->result.wait_ms == 0 && !counter->ban_begins) {
-            counter->action = ACTION_CHARGE;
-            counter->ban_begins = true;
-            *ban = (struct limit_query){.counters = counter, .count = 1};
-            return true;
-        }
-        used_up = counter->result.wait_ms > 0 ||
-                  (used_up && counter->limit == query->counters[i - 1].limit);
+        if (counter->is_ban && used_up && counter->result.wait_ms == 0 && !counter->ban_begins)
+            return counter;
+        used_up = !counter->is_ban && (counter->result.wait_ms > 0 ||
+                                       (used_up && counter->limit == query->counters[i - 1].limit));
     }
-    return false;
+    return NULL;
+}
+
+void limit_query_foresee_bans(struct limit_query *query)
+{
+    for (struct counter *ban; (ban = due_ban(query)) != NULL;) {
+        ban->ban_begins = true;
+        ban->result.wait_ms = ban->rate->window_ms;
+    }
+}
+
+bool limit_query_next_ban(struct limit_query *query, struct limit_query *ban)
+{
+    struct counter *counter = limit_query_is_peek(query) ? NULL : due_ban(query);
+
+    if (counter == NULL)
+        return false;
+    counter->action = ACTION_CHARGE;
+    counter->ban_begins = true;
+    *ban = (struct limit_query){.counters = counter, .count = 1};
+    return true;
 }
 
 void limit_query_ban_started(struct limit_query *ban)

@@ -30,7 +30,6 @@ struct counter {
     int64_t extra; /* aligned or not; a bucket's burst; the size of a leaky bucket's queue */
     enum action action;
     bool is_ban, ban_begins; /* the latter: with this request */
-    bool is_manual_ban;      /* no store is asked about it; see gateway/standing.h */
     struct limit_result result;
 };
 
@@ -73,6 +72,8 @@ void limit_query_take_readings(struct limit_query *asked, const struct limit_que
  * and then pass it to limit_query_ban_started, even if the store failed. */
 bool limit_query_next_ban(struct limit_query *query, struct limit_query *ban);
 void limit_query_ban_started(struct limit_query *ban);
+/* For a peek: changes the results as those bans would. */
+void limit_query_foresee_bans(struct limit_query *query);
 /* Of the counters in that mode which are over, the one with the longest wait; or NULL. */
 const struct counter *limit_query_worst(const struct limit_query *query, enum mode mode);
 /* Gives the verdict that the results imply. */

@@ -115,7 +115,7 @@ static bool variable_holds(struct facts *facts, const struct terms *terms, enum 
 
 static bool plan_holds(struct facts *facts, const struct strings *plans)
 {
-    const char *plan = facts_key(facts)->plan;
+    const char *plan = facts_key_for_rule(facts)->plan;
     return plan != NULL && any_glob(plans, plan);
 }
 

@@ -46,10 +46,10 @@ bool policy_claim(struct facts *facts, const struct limit *limit, struct claim *
 {
     if (!conditions_hold(facts, &limit->conditions, MATCH_WIDELY))
         return false;
-    claim->cost = cost_of(facts, limit);
+    *claim = (struct claim){.limit = limit, .cost = cost_of(facts, limit)};
     if (claim->cost == 0 && limit->running == 0)
         return false;
-    claim->quota = limit_quota(limit, limit->plan_count ? facts_key(facts)->plan : NULL);
+    claim->quota = limit_quota(limit, limit->plan_count ? facts_key_for_rule(facts)->plan : NULL);
     if (claim->quota->rates.count == 0) {
         /* rate.PLAN = unlimited exempts a plan from `running` too. */
         if (limit->running == 0 || (claim->quota->plan != NULL && claim->quota->has_rates))

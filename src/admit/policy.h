@@ -4,10 +4,14 @@
 
 #include "admit/facts.h"
 
+/* What one limit asks of a request. */
 struct claim {
+    const struct limit *limit;
     const struct quota *quota;
     const char *client;
-    int64_t cost; /* 0 if only `running` applies */
+    int64_t cost;                        /* 0 if only `running` applies */
+    size_t first_counter, counter_count; /* its part of the admission's query */
+    bool over_cap;                       /* the limit only watches, and had no slot free */
 };
 
 /* The first that matches, or NULL. */

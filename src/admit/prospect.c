@@ -2,8 +2,16 @@
 
 #include "admit/prospect.h"
 
+#include <string.h>
+
 #include "admit/client.h"
 #include "admit/match.h"
+
+struct prospect {
+    struct facts facts;
+    bool has_path;
+    uint8_t *judged; /* what is already known of each [match] */
+};
 
 /* In order, so that the least is "and", and the greatest "or". */
 enum odds { NOT_JUDGED, NEVER, SOMETIMES, ALWAYS };
@@ -53,24 +61,43 @@ static bool is_callers_own(const struct prospect *prospect, const struct sources
     return per->items[0].kind != SOURCE_ALL;
 }
 
-void prospect_init(struct prospect *prospect, const struct facts *facts, const char *path)
+/* From ?path=, which may have a query of its own. NULL without one. */
+static char *path_asked_about(struct facts *facts)
 {
-    *prospect = (struct prospect){
-        .facts = *facts,
-        .has_path = path != NULL,
-        .judged = arena_alloc(&facts->vars->arena, facts->conf->match_count * STANCES + 1),
-    };
+    const struct pairs *params = facts_params(facts);
+    char *path = NULL;
+
+    for (size_t i = params->count; path == NULL && i-- > 0;) {
+        const char *value = params->items[i].value.text;
+        if (strcmp(params->items[i].name, "path") == 0)
+            path = arena_printf(&facts->vars->arena, "/%.*s", (int)strcspn(value, "?"), value);
+    }
     if (path != NULL)
-        prospect->facts.paths = (struct paths){.requested = path, .served = path};
+        uri_normalise(path);
+    return path;
 }
 
-bool prospect_claim(struct prospect *prospect, const struct limit *limit, struct claim *claim)
+void prospect_query(struct facts *facts, struct limit_query *query)
 {
-    if (prospect->judged == NULL || !is_callers_own(prospect, &limit->per) ||
-        odds_of(prospect, &limit->conditions, MATCH_WIDELY) == NEVER)
-        return false;
-    claim->quota = limit_quota(limit, facts_key(&prospect->facts)->plan);
-    claim->cost = limit->cost > 0 ? limit->cost : limit->least_cost;
-    claim->client = client_name(&prospect->facts, &limit->per);
-    return claim->quota->rates.count > 0 && claim->client != NULL;
+    const struct conf *conf = facts->conf;
+    struct arena *arena = &facts->vars->arena;
+    const char *path = path_asked_about(facts);
+    struct prospect prospect = {*facts, path != NULL,
+                                arena_alloc(arena, conf->match_count * STANCES + 1)};
+
+    if (path != NULL)
+        prospect.facts.paths = (struct paths){.requested = path, .served = path};
+    for (size_t i = 0; prospect.judged != NULL && i < conf->limit_count; i++) {
+        const struct limit *limit = &conf->limits[i];
+        const struct quota *quota = limit_quota(limit, facts_key(facts)->plan);
+        if (limit->mode != MODE_ENFORCE || quota->rates.count == 0 ||
+            !is_callers_own(&prospect, &limit->per) ||
+            odds_of(&prospect, &limit->conditions, MATCH_WIDELY) == NEVER)
+            continue;
+        const char *client = client_name(&prospect.facts, &limit->per);
+        if (client != NULL)
+            limit_query_add(query, arena, conf->redis.prefix, limit, quota, client,
+                            limit->cost > 0 ? limit->cost : limit->least_cost);
+    }
+    limit_query_make_peek(query);
 }

@@ -4,17 +4,11 @@
 #ifndef STINTD_ADMIT_PROSPECT_H
 #define STINTD_ADMIT_PROSPECT_H
 
-#include "admit/policy.h"
+#include "admit/facts.h"
+#include "admit/limit_query.h"
 
-struct prospect {
-    struct facts facts;
-    bool has_path;
-    uint8_t *judged; /* what is already known of each [match] */
-};
-
-/* `path` is decoded and normalised, or NULL. A failure shows in the request's arena. */
-void prospect_init(struct prospect *prospect, const struct facts *facts, const char *path);
-/* False if the limit cannot apply, or has no quota that is this caller's own. */
-bool prospect_claim(struct prospect *prospect, const struct limit *limit, struct claim *claim);
+/* Adds those limits' counters to `query`, as a peek. The path, if any, is in ?path=. A failure
+ * shows in the request's arena. */
+void prospect_query(struct facts *facts, struct limit_query *query);
 
 #endif

@@ -1,37 +1,27 @@
-/* explain.c: what a gateway would do with one request, and why. It asks the gateway's own policy
- * and store, in the order of gateway/admission.c, and spends nothing. */
+/* explain.c: what a gateway would do with one request, and why. It drives admit/ as the gateway
+ * does, but only peeks at the counters, and prints the trace. */
 #include "config.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/admit.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "ctl/commands.h"
 #include "ctl/live/reasons.h"
 #include "ctl/live/sample.h"
 #include "ctl/live/survey.h"
-#include "gateway/monitor.h"
-#include "gateway/quota.h"
-#include "gateway/standing.h"
 
-struct story {
+#define WORDS(trace, ...) ((const char *)ctl_must(arena_printf(&(trace)->ctl->arena, __VA_ARGS__)))
+
+struct trace {
     struct ctl *ctl;
-    struct facts facts;
     struct admin_store store;
     bool knows_counts;
     struct overrides overrides;
-    const struct override *standing;
-    const struct handler *handler;
     struct limit_query query;
-    bool conflict; /* of API keys, and it matters */
-    bool capped;   /* by `running`, which only the daemon can judge */
-};
-
-struct ending {
-    const char *verdict, *why;
-    int64_t status; /* of the gateway's own answer, or 0 */
-    const struct counter *over;
+    struct admission admission;
 };
 
 static void tell(struct ctl *ctl, const char *name, const char *text)
@@ -41,13 +31,12 @@ static void tell(struct ctl *ctl, const char *name, const char *text)
         ctl_say(ctl, "%-8s %s", name, text);
 }
 
-static void tell_request(struct story *story)
+static void tell_request(struct trace *trace)
 {
-    struct ctl *ctl = story->ctl;
-    struct facts *facts = &story->facts;
-    /* On a copy: that the key was asked for can decide the verdict. */
-    struct facts asked = *facts;
-    const struct api_key *key = facts_key(&asked);
+    struct ctl *ctl = trace->ctl;
+    struct facts *facts = &trace->admission.facts;
+    const struct handler *chosen = trace->admission.handler;
+    const struct api_key *key = facts_key(facts);
 
     tell(ctl, "client", facts->address_text);
     tell(ctl, "key", key->name != NULL ? key->name : key->id);
@@ -55,207 +44,251 @@ static void tell_request(struct story *story)
     tell(ctl, "method", vars_get(facts->vars, "REQUEST_METHOD"));
     tell(ctl, "host", facts_host(facts));
     tell(ctl, "path", facts->paths.served);
-    tell(ctl, "handler", story->handler != NULL ? story->handler->name : NULL);
+    tell(ctl, "handler", chosen != NULL ? chosen->name : NULL);
 
     json_open(&ctl->out, "handlers_passed", '[');
     for (size_t i = 0; i < ctl->conf->handler_count; i++) {
         const struct handler *handler = &ctl->conf->handlers[i];
-        if (handler == story->handler)
+        if (handler == chosen)
             break;
-        const char *why = reason_against_handler(&asked, handler);
+        const char *why = reason_against_handler(facts, handler);
         json_open(&ctl->out, NULL, '{');
         json_text(&ctl->out, "name", handler->name);
         json_text(&ctl->out, "why", why);
         json_close(&ctl->out, '}');
-        ctl_say(ctl, "%-8s not %s: %s", story->handler == NULL && i == 0 ? "handler" : "",
-                handler->name, why);
+        ctl_say(ctl, "%-8s not %s: %s", chosen == NULL && i == 0 ? "handler" : "", handler->name,
+                why);
     }
     json_close(&ctl->out, ']');
 }
 
-/* Why no limit is asked, or NULL. */
-static const char *freedom_of(const struct story *story)
+static const char *exemption_in_words(const struct trace *trace, enum exemption exemption)
 {
-    if (monitor_serves(story->handler))
-        return "no limit holds this page back";
-    if (facts_address_in(&story->facts, &story->ctl->conf->exempt))
-        return "the address is in exempt";
-    if (story->standing != NULL && story->standing->kind == OVERRIDE_ALLOW)
-        return ctl_must(
-            arena_printf(&story->ctl->arena, "%s is allowed by hand", story->standing->client));
+    static const char *const words[] = {
+        [EXEMPT_STAFF_PAGE] = "no limit holds this page back",
+        [EXEMPT_ADDRESS] = "the address is in exempt",
+        [EXEMPT_QUOTA_PAGE] = "only a limit that gives its very path holds the quota page",
+    };
+
+    return exemption == EXEMPT_BY_HAND
+               ? WORDS(trace, "%s is allowed by hand", trace->admission.override->client)
+               : words[exemption];
+}
+
+static const struct claim *claim_of(const struct admission *admission, const struct limit *limit)
+{
+    for (size_t i = 0; i < admission->claim_count; i++)
+        if (admission->claims[i].limit == limit)
+            return &admission->claims[i];
     return NULL;
 }
 
-static void tell_limits(struct story *story)
+static void tell_limits(struct trace *trace)
 {
     static const char *const columns[] = {"name:LIMIT", "applies", "client", "cost", "why", NULL};
-    struct ctl *ctl = story->ctl;
-    const struct conf *conf = ctl->conf;
+    struct ctl *ctl = trace->ctl;
+    struct admission *admission = &trace->admission;
     struct text_table table = {.ctl = ctl, .columns = columns};
-    struct claim claim;
 
-    story->conflict = freedom_of(story) == NULL && story->facts.key.conflict;
-    for (size_t i = 0; i < conf->limit_count; i++) {
-        const struct limit *limit = &conf->limits[i];
-        struct facts facts = story->facts;
-        const char *freedom = quota_spares(&facts, story->handler, limit)
-                                  ? "only a limit that gives its very path holds the quota page"
-                                  : freedom_of(story);
-        const bool applies = freedom == NULL && policy_claim(&facts, limit, &claim);
-        story->conflict |= freedom == NULL && limit->mode == MODE_ENFORCE && facts.key.conflict;
-        story->capped |= applies && limit->mode == MODE_ENFORCE && limit->running > 0;
+    for (size_t i = 0; i < ctl->conf->limit_count; i++) {
+        const struct limit *limit = &ctl->conf->limits[i];
+        const struct claim *claim = claim_of(admission, limit);
+        const char *exemption = exemption_in_words(trace, admit_exemption(admission, limit));
         text_table_text(&table, limit->name);
-        text_table_text(&table, !applies ? "no" : limit->mode == MODE_WATCH ? "watch" : "yes");
-        text_table_text(&table, applies ? claim.client : NULL);
-        if (applies) {
-            text_table_number(&table, claim.cost);
-            limit_query_add(&story->query, &ctl->arena, conf->redis.prefix, limit, claim.quota,
-                            claim.client, claim.cost);
-        } else {
+        text_table_text(&table, claim == NULL ? "no" : limit->mode == MODE_WATCH ? "watch" : "yes");
+        text_table_text(&table, claim != NULL ? claim->client : NULL);
+        if (claim != NULL)
+            text_table_number(&table, claim->cost);
+        else
             text_table_text(&table, NULL);
-        }
-        text_table_text(&table, freedom != NULL
-                                    ? freedom
-                                    : reason_for_limit(&facts, limit, applies ? &claim : NULL));
+        text_table_text(&table, exemption != NULL
+                                    ? exemption
+                                    : reason_for_limit(&admission->facts, limit, claim));
     }
-    ctl_must(ctl->arena.failed || story->facts.vars->arena.failed ? NULL : ctl);
     ctl_say(ctl, "%s", "");
     text_table_print(&table, "limits", "There are no limits.");
 }
 
-static void tell_counters(struct story *story)
+static void tell_counters(struct trace *trace)
 {
     static const char *const columns[] = {SURVEY_COLUMNS, NULL};
-    struct text_table table = {.ctl = story->ctl, .columns = columns};
-    struct limit_query *query = &story->query;
+    struct text_table table = {.ctl = trace->ctl, .columns = columns};
 
-    limit_query_make_peek(query);
-    if (story->knows_counts && query->count > 0)
-        story->knows_counts = story->store.ops->peek(&story->store, query);
-    for (size_t i = 0; story->knows_counts && i < query->count; i++)
-        if (!query->counters[i].is_ban)
-            survey_add_cells(&table, &query->counters[i]);
+    for (size_t i = 0; trace->knows_counts && i < trace->ctl->conf->limit_count; i++) {
+        const struct claim *claim = claim_of(&trace->admission, &trace->ctl->conf->limits[i]);
+        for (size_t c = 0; claim != NULL && c < claim->counter_count; c++)
+            if (!trace->query.counters[claim->first_counter + c].is_ban)
+                survey_add_cells(&table, &trace->query.counters[claim->first_counter + c]);
+    }
     if (table.count > 0)
-        ctl_say(story->ctl, "%s", "");
+        ctl_say(trace->ctl, "%s", "");
     text_table_print(&table, "counters", NULL);
 }
 
-static struct ending refusal(struct story *story, const struct counter *over)
+static const char *why_it_passes(const struct trace *trace)
 {
-    struct arena *arena = &story->ctl->arena;
-    const struct limit_query *query = &story->query;
-    const char *name = over->limit->name;
-    const char *why = over->is_ban
-                          ? arena_printf(arena, "%s has banned %s", name, over->client)
-                          : arena_printf(arena, "%s (%s) is used up", name, over->rate->text);
-    struct counter *longest = ctl_must(arena_alloc(arena, sizeof *longest));
+    const struct admission *admission = &trace->admission;
 
-    /* Where a limit has a ban that has not begun, this request would begin it. */
-    *longest = *over;
-    for (size_t i = 0; i < query->count; i++) {
-        const struct counter *used_up = &query->counters[i];
-        for (size_t b = i + 1; used_up->result.wait_ms > 0 && b < query->count; b++) {
-            const struct counter *ban = &query->counters[b];
-            if (ban->limit != used_up->limit->ban || ban->limit->mode != MODE_ENFORCE ||
-                ban->result.wait_ms > 0 || ban->rate->window_ms <= longest->result.wait_ms)
-                continue;
-            *longest = *ban;
-            longest->result.wait_ms = ban->rate->window_ms;
-            why = arena_printf(arena, "%s (%s) is used up, and this request would start its ban",
-                               ban->limit->name, used_up->rate->text);
-        }
-    }
-    return (struct ending){"refuse", ctl_must(arena_strdup(arena, why)), longest->limit->status,
-                           longest};
+    if (trace->store.absent && !admit_is_staff_page(admission))
+        return "stintd is not running, so nothing has been used";
+    if (admission->exemption != EXEMPT_NOT)
+        return exemption_in_words(trace, admission->exemption);
+    for (size_t i = 0; i < admission->claim_count; i++)
+        if (admission->claims[i].limit->mode == MODE_ENFORCE &&
+            admission->claims[i].limit->running > 0)
+            return "no rate refuses it, but running may if many are in progress";
+    return "no limit refuses it";
 }
 
-static struct ending conclude(struct story *story, struct counter *manual_ban)
+static const char *why_of(const struct trace *trace)
 {
-    const struct counter *over = limit_query_worst(&story->query, MODE_ENFORCE);
-    const char *freedom = freedom_of(story);
+    const struct decision *decision = &trace->admission.decision;
+    const struct counter *over = decision->counter;
 
-    if (facts_address_in(&story->facts, &story->ctl->conf->deny))
-        return (struct ending){"deny", "the address is in deny", 403, NULL};
-    if (story->handler == NULL)
-        return (struct ending){"invalid", "no handler matches", 404, NULL};
-    if (monitor_serves(story->handler)) {
-        const char *objection = monitor_objection(&story->facts, story->handler);
-        return objection != NULL ? (struct ending){"deny", objection, 403, NULL}
-                                 : (struct ending){"pass", freedom, 0, NULL};
+    switch (decision->kind) {
+    case DECISION_PASS:
+    case DECISION_STAFF_PAGE:
+        return why_it_passes(trace);
+    case DECISION_PREFLIGHT:
+        return "stintd answers this CORS preflight itself";
+    case DECISION_DENIED:
+        return "the address is in deny";
+    case DECISION_NO_HANDLER:
+        return "no handler matches";
+    case DECISION_MANUAL_BAN:
+        return WORDS(trace, "%s is banned by hand", trace->admission.override->client);
+    case DECISION_RATE:
+        return WORDS(trace, "%s (%s) is used up", decision->rule, decision->rate);
+    case DECISION_BAN:
+        if (!over->ban_begins)
+            return WORDS(trace, "%s has banned %s", decision->rule, over->client);
+        while ((--over)->result.wait_ms == 0)
+            continue;
+        return WORDS(trace, "%s (%s) is used up, and this request would start its ban",
+                     decision->rule, over->rate->text);
+    default:
+        return decision->cause;
     }
-    if (story->standing != NULL && story->standing->kind == OVERRIDE_BAN) {
-        *manual_ban = standing_as_counter(story->standing, &story->overrides);
-        return (struct ending){"refuse",
-                               ctl_must(arena_printf(&story->ctl->arena, "%s is banned by hand",
-                                                     story->standing->client)),
-                               manual_ban->limit->status, manual_ban};
-    }
-    if (story->conflict)
-        return (struct ending){"invalid", "the request has two different API keys", 400, NULL};
-    if (!story->knows_counts && !story->store.absent)
-        return (struct ending){"unknown", "the counts and bans cannot be read", 0, NULL};
-    if (over != NULL)
-        return refusal(story, over);
-    if (story->store.absent)
-        return (struct ending){"pass", "stintd is not running, so nothing has been used", 0, NULL};
-    return (struct ending){"pass",
-                           freedom != NULL ? freedom
-                           : story->capped
-                               ? "no rate refuses it, but running may if many are in progress"
-                               : "no limit refuses it",
-                           0, NULL};
 }
 
-static void tell_ending(struct story *story)
+static const char *verdict_of(const struct decision *decision)
 {
-    struct ctl *ctl = story->ctl;
-    struct counter manual_ban;
-    const struct ending ending = conclude(story, &manual_ban);
-    const int64_t wait_ms = ending.over != NULL ? ending.over->result.wait_ms : 0;
+    if (decision->status < 400)
+        return "pass";
+    return decision_has_wait(decision) ? "refuse" : decision->status == 403 ? "deny" : "invalid";
+}
+
+static void tell_decision(struct trace *trace)
+{
+    struct ctl *ctl = trace->ctl;
+    const struct decision *decision = &trace->admission.decision;
+    const bool unknown =
+        decision->kind == DECISION_PASS && !trace->knows_counts && !trace->store.absent;
+    const char *verdict = unknown ? "unknown" : verdict_of(decision);
+    const char *why = unknown ? "the counts and bans cannot be read" : why_of(trace);
     char wait[UNITS_TEXT_SIZE];
-    char status[32] = "";
 
-    json_text(&ctl->out, "verdict", ending.verdict);
-    json_text(&ctl->out, "why", ending.why);
-    json_text(&ctl->out, "limit", ending.over != NULL ? ending.over->limit->name : NULL);
-    json_number(&ctl->out, "status", ending.status);
-    json_number(&ctl->out, "retry_after", divide_up(wait_ms, SECOND_MS));
-    if (ending.status != 0)
-        snprintf(status, sizeof status, " (%" PRId64 ")", ending.status);
+    json_text(&ctl->out, "verdict", verdict);
+    json_text(&ctl->out, "why", why);
+    json_text(&ctl->out, "limit", decision->rule);
+    json_number(&ctl->out, "status", decision->status);
+    json_number(&ctl->out, "retry_after", decision_retry_after_s(decision));
     ctl_say(ctl, "%s", "");
-    ctl_say(ctl, "verdict  %s%s: %s%s%s", ending.verdict, status, ending.why,
-            wait_ms > 0 ? "; retry after " : "",
-            wait_ms > 0 ? units_format_roughly(wait_ms, wait) : "");
+    ctl_say(ctl, "verdict  %s%s: %s%s%s", verdict,
+            decision->status != 0 ? WORDS(trace, " (%d)", decision->status) : "", why,
+            decision_has_wait(decision) ? "; retry after " : "",
+            decision_has_wait(decision) ? units_format_roughly(decision->wait_ms, wait) : "");
 }
 
-static enum ctl_status explain(struct ctl *ctl, struct vars *vars)
+static void plan(struct trace *trace, struct vars *vars)
 {
-    struct story story = {.ctl = ctl};
+    trace->query = (struct limit_query){.count = 0};
+    trace->admission = (struct admission){.query = &trace->query};
+    admit_identify(&trace->admission, trace->ctl->conf, vars, clock_wall_ms());
+    admit_plan(&trace->admission, &trace->overrides);
+    ctl_must(vars->arena.failed ? NULL : vars);
+}
+
+/* Whether the script changes the plan: it finds a handler, or brings a limit under the same one. */
+static bool matters(const struct admission *with, const struct admission *without)
+{
+    if (without->handler == NULL || with->handler != without->handler)
+        return without->handler == NULL && with->handler != NULL &&
+               with->handler->kind != HANDLER_BUILTIN;
+    for (size_t i = 0; i < with->claim_count; i++)
+        if (claim_of(without, with->claims[i].limit) == NULL)
+            return true;
+    return false;
+}
+
+/* A web server runs index.php for a folder's URL: its own or, after a rewrite, that of a folder
+ * above. Returns the nearest that changes the plan, and leaves the plan for it; or NULL. */
+static const char *try_index_scripts(struct trace *trace, struct vars *vars)
+{
+    const struct admission plain = trace->admission;
+    const char *folder = plain.facts.paths.served;
+    const char *given = vars_get(vars, "SCRIPT_NAME");
+
+    for (size_t length = strlen(folder); length > 0; length--) {
+        if (folder[length - 1] != '/')
+            continue;
+        const char *script = WORDS(trace, "%.*sindex.php", (int)length, folder);
+        vars_set(vars, "SCRIPT_NAME", script);
+        plan(trace, vars);
+        if (matters(&trace->admission, &plain))
+            return script;
+    }
+    vars_set(vars, "SCRIPT_NAME", given);
+    plan(trace, vars);
+    return NULL;
+}
+
+static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_script)
+{
+    struct trace trace = {.ctl = ctl};
     const char *variable = ctl_lacks(ctl, "secret");
+    const char *script = NULL;
 
     if (variable != NULL && vars_get(vars, "HTTP_COOKIE") != NULL)
         ctl_warn("${%s} is not set, so every visitor counts as new", variable);
-    facts_init(&story.facts, ctl->conf, vars, clock_wall_ms());
-    story.handler = policy_handler(&story.facts);
-    story.knows_counts = admin_store_open(&story.store, ctl) &&
-                         story.store.ops->overrides(&story.store, &story.overrides);
-    story.standing = standing_of(&story.facts, &story.overrides);
-    tell_request(&story);
-    tell_limits(&story);
-    tell_counters(&story);
-    tell_ending(&story);
-    overrides_free(&story.overrides);
-    return admin_store_finish(&story.store, story.knows_counts || story.store.absent);
+    trace.knows_counts = admin_store_open(&trace.store, ctl) &&
+                         trace.store.ops->overrides(&trace.store, &trace.overrides);
+    plan(&trace, vars);
+    const char *last_slash = strrchr(trace.admission.facts.paths.served, '/');
+    if (!names_script && last_slash != NULL && last_slash[1] == '\0' &&
+        strstr(trace.admission.facts.paths.served, ".php/") == NULL)
+        script = try_index_scripts(&trace, vars);
+
+    limit_query_make_peek(&trace.query);
+    if (trace.knows_counts && trace.query.count > 0)
+        trace.knows_counts = trace.store.ops->peek(&trace.store, &trace.query);
+    limit_query_foresee_bans(&trace.query);
+    admit_finish(&trace.admission);
+
+    tell_request(&trace);
+    tell(ctl, "note",
+         script == NULL ? NULL
+                        : WORDS(&trace,
+                                "the answer depends on the script that the web server runs. This "
+                                "is for %s; name another with --var SCRIPT_NAME=PATH",
+                                script));
+    tell_limits(&trace);
+    tell_counters(&trace);
+    tell_decision(&trace);
+    overrides_free(&trace.overrides);
+    return admin_store_finish(&trace.store, trace.knows_counts || trace.store.absent);
 }
 
 static enum ctl_status run(struct ctl *ctl)
 {
     struct vars vars;
 
+    bool names_script = false;
+
     memset(&vars, 0, sizeof vars);
-    const enum ctl_status status = !sample_read(ctl, &vars) ? CTL_USAGE
-                                   : !ctl_load(ctl)         ? CTL_FINDING
-                                                            : explain(ctl, &vars);
+    const enum ctl_status status = !sample_read(ctl, &vars, &names_script) ? CTL_USAGE
+                                   : !ctl_load(ctl)                        ? CTL_FINDING
+                                                    : explain(ctl, &vars, names_script);
     vars_free(&vars);
     return status;
 }

@@ -1,11 +1,9 @@
-/* replay.c: runs access logs through the gateway's own policy and memory store, on the logs' clock.
- * A refusal is put down to the limit with the longest wait, as the gateway does. */
+/* replay.c: runs access logs through admit/ and the memory store, on the logs' clock. */
 #include "config.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "admit/policy.h"
 #include "base/digest.h"
 #include "base/units.h"
 #include "ctl/commands.h"
@@ -13,7 +11,7 @@
 #include "ctl/logs/gaps.h"
 #include "ctl/logs/timeline.h"
 #include "ctl/text_table.h"
-#include "gateway/quota.h"
+
 #include "store/local.h"
 
 /* Of `memory`, in eighths. The last one is for sorting the lines. */
@@ -40,6 +38,7 @@ struct refused {
 struct replay {
     struct traffic traffic;
     struct score *scores; /* one for each limit */
+    bool *skipped;        /* likewise: it cannot be judged */
     struct memory *memory;
     size_t memory_budget;
     bool memory_filled;
@@ -47,28 +46,18 @@ struct replay {
     int64_t refused, watched;
 };
 
-static struct score *score_of(const struct replay *replay, const struct counter *counter)
-{
-    struct score *score = replay->scores;
-
-    /* A ban has a limit of its own, with the same name. */
-    while (score->limit->name != counter->limit->name)
-        score++;
-    return score;
-}
-
 /* Puts back what the digests in a client's name stand for. Not parameters, which may be secrets. */
 static const char *label_of(const struct visit *visit, const char *client)
 {
     const struct span *fields = visit->line->fields;
-    const char *values[] = {fields[FIELD_USER].text, visit->facts->paths.requested,
-                            facts_host(visit->facts), fields[FIELD_AGENT].text};
+    const char *values[] = {fields[FIELD_USER].text, visit->admission->facts.paths.requested,
+                            facts_host(&visit->admission->facts), fields[FIELD_AGENT].text};
     char digest[DIGEST_TEXT_SIZE];
 
     for (size_t i = 0; i < COUNT_OF(values) && strlen(client) > DIGEST_TEXT_SIZE; i++) {
         const char *found = strstr(client, digest_text(span_of(values[i]), digest));
         if (found != NULL)
-            client = ctl_must(arena_printf(&visit->facts->vars->arena, "%.*s%.120s%s",
+            client = ctl_must(arena_printf(&visit->admission->facts.vars->arena, "%.*s%.120s%s",
                                            (int)(found - client), client, values[i],
                                            found + strlen(digest)));
     }
@@ -78,10 +67,10 @@ static const char *label_of(const struct visit *visit, const char *client)
 static void note_refusal(struct replay *replay, const struct visit *visit,
                          const struct counter *counter)
 {
-    struct score *score = score_of(replay, counter);
+    struct score *score = &replay->scores[counter->limit->number];
     const int64_t now_ms = visit->line->time_ms;
-    const char *name = ctl_must(
-        arena_join(&visit->facts->vars->arena, score->limit->name, " ", counter->client, JOIN_END));
+    const char *name = ctl_must(arena_join(&visit->admission->facts.vars->arena, score->limit->name,
+                                           " ", counter->client, JOIN_END));
     struct refused *client = (struct refused *)census_count(&replay->census, name, sizeof *client);
 
     score->refused++;
@@ -102,76 +91,57 @@ static void note_refusal(struct replay *replay, const struct visit *visit,
 
 /* For a request that passed: what each limit would have refused if it did not just watch, and
  * whom it made wait. */
-static void note_passage(struct replay *replay, const struct visit *visit,
-                         const struct limit_query *query)
+static void note_passage(struct replay *replay, const struct visit *visit)
 {
-    const struct counter *counters = query->counters;
+    const struct admission *admission = visit->admission;
+    struct decision watched;
 
-    replay->watched += limit_query_worst(query, MODE_WATCH) != NULL;
-    for (size_t first = 0, next = 0; first < query->count; first = next) {
-        int64_t delay_ms = 0;
-        while (next < query->count && counters[next].limit->name == counters[first].limit->name)
-            delay_ms = max64(delay_ms, counters[next++].result.delay_ms);
-        const struct limit_query one = {.counters = query->counters + first, .count = next - first};
-        const struct counter *over = limit_query_worst(&one, MODE_WATCH);
-        if (over != NULL) {
-            note_refusal(replay, visit, over);
+    replay->watched += limit_query_worst(admission->query, MODE_WATCH) != NULL;
+    for (size_t i = 0; i < admission->claim_count; i++) {
+        const struct claim *claim = &admission->claims[i];
+        struct score *score = &replay->scores[claim->limit->number];
+        const int64_t delay_ms = admit_delay_ms(admission, claim);
+        if (admit_would_refuse(admission, claim, &watched)) {
+            note_refusal(replay, visit, watched.counter);
         } else if (delay_ms > 0) {
-            struct score *score = score_of(replay, &counters[first]);
             score->delayed++;
             score->longest_delay_ms = max64(score->longest_delay_ms, delay_ms);
         }
     }
 }
 
-static void add_claims(struct replay *replay, const struct visit *visit, struct limit_query *query,
-                       enum mode mode)
-{
-    struct facts *facts = visit->facts;
-    struct claim claim;
-
-    for (size_t i = 0; i < facts->conf->limit_count; i++) {
-        struct score *score = &replay->scores[i];
-        if (score->ruled_out != NULL || score->limit->mode != (int)mode ||
-            quota_spares(facts, visit->handler, score->limit) ||
-            !policy_claim(facts, score->limit, &claim))
-            continue;
-        score->requests++;
-        limit_query_add(query, &facts->vars->arena, facts->conf->redis.prefix, score->limit,
-                        claim.quota, claim.client, claim.cost);
-    }
-}
-
 static void on_visit(void *context, const struct visit *visit)
 {
+    static const struct overrides no_overrides;
     struct replay *replay = context;
-    struct arena *arena = &visit->facts->vars->arena;
-    struct limit_query query = {0};
+    struct admission *admission = visit->admission;
+    struct limit_query *query = admission->query;
     struct limit_query charge = {0};
 
     if (visit->afresh) {
         memory_free(replay->memory);
         replay->memory = ctl_must(memory_new((int64_t)replay->memory_budget));
     }
-    add_claims(replay, visit, &query, MODE_ENFORCE);
-    if (visit->facts->key.conflict)
-        return; /* the gateway answers 400 */
-    add_claims(replay, visit, &query, MODE_WATCH);
-    if (query.count == 0 || arena->failed)
+    admission->skipped = replay->skipped;
+    if (!admit_plan(admission, &no_overrides))
         return;
-
-    local_decide(replay->memory, &query, visit->line->time_ms);
+    for (size_t i = 0; i < admission->claim_count; i++)
+        replay->scores[admission->claims[i].limit->number].requests++;
+    local_decide(replay->memory, query, visit->line->time_ms);
     replay->memory_filled |= memory_used(replay->memory) + KIB > replay->memory_budget;
-    for (size_t i = 0; i < query.count; i++)
-        if (query.counters[i].ban_begins)
-            score_of(replay, &query.counters[i])->bans++;
-    if (query.verdict == VERDICT_REFUSE) {
+    for (size_t i = 0; i < query->count; i++)
+        replay->scores[query->counters[i].limit->number].bans += query->counters[i].ban_begins;
+
+    const bool reaches_handler =
+        admit_finish(admission) && admission->handler->kind != HANDLER_BUILTIN;
+    if (admission->admitted) {
+        note_passage(replay, visit);
+    } else {
         replay->refused++;
-        note_refusal(replay, visit, limit_query_worst(&query, MODE_ENFORCE));
-        return;
+        note_refusal(replay, visit, admission->decision.counter);
     }
-    note_passage(replay, visit, &query);
-    limit_query_for_status(&charge, &query, arena, visit->line->status);
+    if (reaches_handler)
+        limit_query_for_status(&charge, query, &admission->facts.vars->arena, visit->line->status);
     if (charge.count > 0)
         local_decide(replay->memory, &charge, visit->line->time_ms);
 }
@@ -295,9 +265,11 @@ static enum ctl_status run(struct ctl *ctl)
     const struct conf *conf = ctl->conf;
     const size_t eighth = (size_t)replay.traffic.memory / 8;
     replay.scores = ctl_must(arena_alloc(&ctl->arena, conf->limit_count * sizeof *replay.scores));
+    replay.skipped = ctl_must(arena_alloc(&ctl->arena, conf->limit_count * sizeof(bool)));
     for (size_t i = 0; i < conf->limit_count; i++) {
         replay.scores[i].limit = &conf->limits[i];
         replay.scores[i].ruled_out = gaps_rule_out(ctl, &conf->limits[i]);
+        replay.skipped[i] = replay.scores[i].ruled_out != NULL;
     }
     replay.memory_budget = COUNTER_EIGHTHS * eighth;
     census_init(&replay.census, CENSUS_EIGHTHS * eighth);

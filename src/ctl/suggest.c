@@ -19,7 +19,6 @@
 #include "ctl/logs/census.h"
 #include "ctl/logs/gaps.h"
 #include "ctl/text_table.h"
-#include "gateway/quota.h"
 
 /* Of `memory`, in eighths. The last one is for sorting the lines. */
 #define CLIENT_EIGHTHS 6
@@ -63,11 +62,11 @@ static void on_visit(void *context, const struct visit *visit)
     struct suggest *suggest = context;
     const int64_t now_ms = visit->line->time_ms;
 
-    if (quota_spares(visit->facts, visit->handler, &suggest->limit) ||
-        !conditions_hold(visit->facts, &suggest->limit.conditions, MATCH_WIDELY))
+    if (admit_exemption(visit->admission, &suggest->limit) != EXEMPT_NOT ||
+        !conditions_hold(&visit->admission->facts, &suggest->limit.conditions, MATCH_WIDELY))
         return;
-    census_count(&suggest->paths, visit->facts->paths.requested, sizeof(struct counted));
-    const char *name = client_name(visit->facts, &per);
+    census_count(&suggest->paths, visit->admission->facts.paths.requested, sizeof(struct counted));
+    const char *name = client_name(&visit->admission->facts, &per);
     const size_t size = sizeof(struct client) + suggest->window_count * sizeof(struct use);
     struct client *client =
         name != NULL ? (struct client *)census_count(&suggest->clients, name, size) : NULL;

@@ -9,9 +9,9 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "front/reload.h"
-#include "gateway/request.h"
 #include "store/key_name.h"
 #include "store/memory.h"
+#include "store/store.h"
 
 #define NUMBERS_MAX 3
 
@@ -42,7 +42,7 @@ static void tell_stats(struct command *command)
 
     SAY(command, "= ");
     json_open(&json, NULL, '{');
-    stats_write_json(command->daemon->gateway, &json);
+    gateway_write_stats(command->daemon->gateway, &json);
     json_close(&json, '}');
     command->failed |= json.failed;
     SAY(command, "\nok\n");
@@ -169,7 +169,7 @@ static const struct kind *read_command(struct command *command, const char *line
 bool commands_dispatch(const struct command_context *daemon, const char *line,
                        struct evbuffer *answer)
 {
-    struct store *store = daemon->gateway->store;
+    struct store *store = gateway_store(daemon->gateway);
     struct command command = {.daemon = daemon,
                               .memory = store_own_memory(store),
                               .overrides = store_own_overrides(store),

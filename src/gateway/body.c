@@ -1,6 +1,4 @@
-/* body.c: the request's body, on its way to the handler. It is streamed, unless its length is not
- * known (PHP would see it as empty) the front blocks, or a slow client would hold a slot; then
- * it is spooled first. */
+/* body.c: the request's body, on its way to the handler: streamed, or spooled first. */
 #include "config.h"
 
 #include <errno.h>
@@ -37,11 +35,11 @@ static enum step refuse_to_spool(struct request *request, enum spool_result resu
 {
     if (result == SPOOL_FULL) {
         request_log_fault(request, "body_too_large", "the body does not fit in max_spool");
-        return relay_fail(request, 413);
+        return answer_failure(request, 413);
     }
     request_log_fault(request, "spool_error", "cannot spool the body in %s: %s", scratch_folder(),
                       strerror(errno));
-    return relay_fail(request, 503);
+    return answer_failure(request, 503);
 }
 
 static void give_length(struct request *request)
@@ -56,23 +54,21 @@ static void give_length(struct request *request)
     }
 }
 
-enum step step_spool(struct request *request)
+/* Reads the whole body into the spool, and then goes on to `next`. */
+static enum step spool_body(struct request *request, enum step next)
 {
     const int64_t before = request->body_read;
     struct spool *spool = &request->body;
 
     if (request->front == NULL)
-        return STEP_DONE;
-    /* Before admission, it is here because it is to hold no slot while its body arrives. */
-    if (request->admitted && (request->body_ended ||
-                              (request->body_length != LENGTH_UNKNOWN && !request->front->blocks)))
-        return STEP_CALL;
+        return STEP_FLUSH;
+
     if (request->body_length > spool->budget->size)
         return refuse_to_spool(request, SPOOL_FULL);
     if (!read_from_front(request, spool->tail))
-        return relay_fail(request, 400);
+        return answer_failure(request, 400);
     if (request->front == NULL)
-        return STEP_DONE;
+        return STEP_FLUSH;
 
     const enum spool_result result =
         request->body_read > spool->budget->size ? SPOOL_FULL : spool_spill(spool);
@@ -80,24 +76,35 @@ enum step step_spool(struct request *request)
         return refuse_to_spool(request, result);
     if (request->body_ended) {
         give_length(request);
-        return request->admitted ? STEP_CALL : STEP_SLOTS;
+        return next;
     }
-    if (request->front->blocks)
+    if (request->front_blocks)
         task_wake(&request->task);
-    if (!request_timed_out(request, request->handler->timeout_ms, request->body_read > before))
+    if (!request_timed_out(request, request->admission.handler->timeout_ms,
+                           request->body_read > before))
         return STEP_WAIT;
     return body_timed_out(request);
+}
+
+enum step step_buffer(struct request *request)
+{
+    return spool_body(request, STEP_SLOTS);
+}
+
+enum step step_spool(struct request *request)
+{
+    return spool_body(request, STEP_CALL);
 }
 
 enum step body_timed_out(struct request *request)
 {
     request_log_fault(request, "body_timeout", "the client stopped sending its body");
-    return relay_fail(request, 408);
+    return answer_failure(request, 408);
 }
 
 void body_discard(struct request *request)
 {
-    if (!request->body_ended && !request->front->blocks)
+    if (!request->body_ended && !request->front_blocks)
         request->body_ended =
             request->front->read_body(request->front, request->body.tail) == BODY_ENDED;
     spool_clear(&request->body);
@@ -115,7 +122,7 @@ enum step body_forward(struct request *request)
             return refuse_to_spool(request, SPOOL_ERROR);
         evbuffer_add_buffer(call->body, next);
     } else if (!request->body_ended && !read_from_front(request, call->body)) {
-        return relay_fail(request, 400);
+        return answer_failure(request, 400);
     }
     call->body_ended = request->body_ended && spool_empty(&request->body);
     return STEP_RELAY;

@@ -50,7 +50,7 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         gateway->handlers = handlers_new(loop);
         gateway->key_watch = key_watch_new(loop, conf);
         if (stats_init(&gateway->stats, conf) &&
-            table_init(&gateway->gates.table, (size_t)conf->max_requests) &&
+            table_init(&gateway->semaphores.table, (size_t)conf->max_requests) &&
             gateway->store != NULL && gateway->handlers != NULL && gateway->key_watch != NULL)
             return gateway;
     }
@@ -67,8 +67,8 @@ void gateway_free(struct gateway *gateway)
     LIST_EACH (at, &gateway->requests)
         request_free(CONTAINER_OF(at, struct request, in_gateway));
     handlers_free(gateway->handlers);
-    table_free(&gateway->gates.table);
-    free(gateway->reloads);
+    table_free(&gateway->semaphores.table);
+    free(gateway->challenges.sent);
     stats_rows_free(&gateway->stats.rows);
     key_watch_free(gateway->key_watch);
     task_cancel(&gateway->tick);
@@ -105,4 +105,32 @@ const struct conf *gateway_conf(const struct gateway *gateway)
 bool gateway_idle(const struct gateway *gateway)
 {
     return gateway->request_count == 0 && !handlers_busy(gateway->handlers);
+}
+
+struct store *gateway_store(const struct gateway *gateway)
+{
+    return gateway->store;
+}
+
+struct gauges gateway_gauges(const struct gateway *gateway)
+{
+    const struct store_state store = store_state(gateway->store);
+    struct gauges gauges = {.spool_bytes = gateway->spool_budget.used,
+                            .memory_bytes = store.memory_bytes,
+                            .servers_down = store.servers_down,
+                            .down_ms = store.down_ms};
+
+    LIST_EACH (at, &gateway->requests) {
+        const struct request *request = CONTAINER_OF(at, struct request, in_gateway);
+        gauges.in_progress += !admit_is_staff_page(&request->admission);
+        gauges.waiting += request->step == STEP_QUEUE || request->step == STEP_DELAY;
+    }
+    return gauges;
+}
+
+void gateway_write_stats(const struct gateway *gateway, struct json *json)
+{
+    const struct gauges gauges = gateway_gauges(gateway);
+
+    stats_write_json(&gateway->stats, &gauges, json);
 }

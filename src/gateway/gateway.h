@@ -2,6 +2,7 @@
 #ifndef STINTD_GATEWAY_GATEWAY_H
 #define STINTD_GATEWAY_GATEWAY_H
 
+#include "base/json.h"
 #include "base/stream.h"
 #include "conf/conf.h"
 #include "proto/vars.h"
@@ -32,6 +33,9 @@ void gateway_free(struct gateway *gateway);
  * runs out; nothing has changed then. */
 bool gateway_reconfigure(struct gateway *gateway, struct conf *conf);
 const struct conf *gateway_conf(const struct gateway *gateway);
+struct store *gateway_store(const struct gateway *gateway);
+/* Writes the statistics as members of the object that is open. */
+void gateway_write_stats(const struct gateway *gateway, struct json *json);
 /* Whether no request and no child process is left. */
 bool gateway_idle(const struct gateway *gateway);
 

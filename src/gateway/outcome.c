@@ -32,64 +32,44 @@ void outcome_note_status(struct request *request, int status)
     outcome_pending(request);
 }
 
-void outcome_end_call(struct request *request)
+enum step outcome_end_call(struct request *request)
 {
     struct call *call = request->call;
 
-    request->call = NULL;
-    if (call != NULL && request->conf->role == CONF_FOR_DAEMON && outcome_needs_haste(request)) {
-        call_abandon(call);
-        if (call->state == CALL_RUNNING) {
-            request->overrun = call;
-            request->overrun_ends_ms = clock_steady_ms() + request->handler->timeout_ms;
-            return;
-        }
-    }
-    call_free(call);
+    spool_clear(&request->body);
+    if (call == NULL)
+        return STEP_FLUSH;
+    evbuffer_add_buffer(request->errors, call->err);
+    if (request->answer_begun)
+        evbuffer_add_buffer(request->answer.tail, call->out);
+    /* A front that blocks cannot wait for the handler once it has answered. */
+    if (request->front_blocks || !outcome_must_buffer(request))
+        return STEP_FLUSH;
+    call_abandon(call);
+    return call->state == CALL_RUNNING ? STEP_OVERRUN : STEP_FLUSH;
 }
 
 void outcome_note_end(struct request *request)
 {
-    outcome_end_call(request);
+    call_free(request->call);
+    request->call = NULL;
     if (request->status == 0)
         slots_release(&request->slots, SLOT_GUARD);
-    if (request->overrun != NULL)
-        return;
     if (request->call_started_ms != 0) {
-        stats_note_run(request);
+        const int64_t ms = clock_steady_ms() - request->call_started_ms;
+        stats_note_run(&request->gateway->stats, &request->admission, ms);
         limit_query_for_time(&request->time_charge.query, &request->store_call.query,
-                             &request->vars.arena, clock_steady_ms() - request->call_started_ms);
+                             &request->vars.arena, ms);
         charge(request, &request->time_charge);
         request->call_started_ms = 0;
     }
     slots_release(&request->slots, SLOT_RUNNING);
 }
 
-static void follow_overrun(struct request *request)
-{
-    struct call *call = request->overrun;
-
-    buffer_clear(call->body);
-    call_pump(call);
-    if (buffer_full(call->out) || buffer_full(call->err))
-        task_wake(&request->task);
-    buffer_clear(call->out);
-    buffer_clear(call->err);
-    if (call->state == CALL_RUNNING && clock_steady_ms() < request->overrun_ends_ms) {
-        task_wake_at(&request->task, request->overrun_ends_ms);
-        return;
-    }
-    call_free(call);
-    request->overrun = NULL;
-    outcome_note_end(request);
-}
-
 bool outcome_pending(struct request *request)
 {
     struct limit_query *charged = &request->status_charge.query;
 
-    if (request->overrun != NULL && request->step >= STEP_FLUSH)
-        follow_overrun(request);
     if (under_way(&request->status_charge))
         return true;
     if (request->status != 0) {
@@ -101,7 +81,7 @@ bool outcome_pending(struct request *request)
     return under_way(&request->time_charge);
 }
 
-bool outcome_needs_haste(const struct request *request)
+bool outcome_must_buffer(const struct request *request)
 {
     const struct limit_query *query = &request->store_call.query;
 

@@ -7,41 +7,19 @@
 #include "base/clock.h"
 #include "base/scratch.h"
 #include "base/units.h"
-#include "gateway/rate_headers.h"
-#include "gateway/reply.h"
-
-static void end_call(struct request *request)
-{
-    struct call *call = request->call;
-
-    if (call == NULL)
-        return;
-    evbuffer_add_buffer(request->errors, call->err);
-    if (request->answer_begun)
-        evbuffer_add_buffer(request->answer.tail, call->out);
-    outcome_end_call(request);
-    spool_clear(&request->body);
-}
-
-enum step relay_fail(struct request *request, int status)
-{
-    end_call(request);
-    outcome_note_status(request, status);
-    request->answer_cut = request->answer_begun;
-    return request->answer_begun ? STEP_FLUSH : reply_status(request, status, NULL);
-}
+#include "gateway/request.h"
+#include "pages/rate_headers.h"
 
 enum step step_call(struct request *request)
 {
-    if (request->handler->builtin == BUILTIN_QUOTA)
-        return STEP_QUOTA;
     request->call_started_ms = clock_steady_ms();
-    request->call = call_start(request->gateway->handlers, request->conf, request->handler,
-                               &request->vars, request->facts.paths.served, &request->task);
+    request->call =
+        call_start(request->gateway->handlers, request->conf, request->admission.handler,
+                   &request->vars, request->admission.facts.paths.served, &request->task);
     if (request->call != NULL)
         return STEP_RELAY;
     request_log_fault(request, "overloaded", "out of memory");
-    return relay_fail(request, 503);
+    return answer_failure(request, 503);
 }
 
 /* mod_cgi would do the first two for a CGI program; a server that speaks FastCGI does not. */
@@ -49,15 +27,15 @@ static bool pass_head(struct request *request, const char *text)
 {
     const struct head *head = &request->head;
     struct evbuffer *to = request->answer.tail;
-    const bool cgi = request->handler->fastcgi.count == 0;
+    const bool cgi = request->admission.handler->kind != HANDLER_FASTCGI;
     const size_t replaced = cgi ? head->http_version : 0;
     bool added = replaced == 0 || evbuffer_add_printf(to, "Status:") > 0;
 
     added = added && evbuffer_add(to, text + replaced, head->length - replaced) == 0;
     if (cgi && head->has_location && head->status == 0)
         added = added && evbuffer_add_printf(to, "Status: 302 Found%s", head->newline) > 0;
-    if (!rate_headers_in(request, head, text))
-        added = added && rate_headers_add(request, to, head->newline);
+    if (!rate_headers_in(&request->admission, head, text))
+        added = added && rate_headers_add(&request->admission, to, head->newline);
     evbuffer_drain(request->call->out, head->length);
     request->answer_begun = true;
     return added;
@@ -126,7 +104,7 @@ static bool pass_answer(struct request *request)
     struct spool *answer = &request->answer;
     const bool uploading = !request->body_ended && request->body_read < request->body_length;
     const enum spool_result spilled =
-        uploading || outcome_needs_haste(request) ? spool_spill(answer) : SPOOL_OK;
+        uploading || outcome_must_buffer(request) ? spool_spill(answer) : SPOOL_OK;
     const bool hold = uploading && spilled == SPOOL_OK && vars_from_nginx(&request->vars);
 
     if (spilled == SPOOL_ERROR && !request->spool_failed)
@@ -146,24 +124,23 @@ static enum step conclude(struct request *request)
     if (call->state == CALL_DONE && request->answer_begun) {
         if (*call->cause != '\0')
             request_log_fault(request, "handler_error", "%s", call->cause);
-        end_call(request);
-        return STEP_FLUSH;
+        return outcome_end_call(request);
     }
     if (call->state == CALL_DONE) {
         request_log_fault(request, "handler_error", "it ended %s%s%s",
                           buffer_empty(call->out) ? "without an answer"
                                                   : "before the blank line after its headers",
                           *call->cause ? "; " : "", call->cause);
-        return relay_fail(request, 502);
+        return answer_failure(request, 502);
     }
     request_log_fault(request,
                       call->state == CALL_BUSY        ? "overloaded"
                       : call->state == CALL_NO_SCRIPT ? "no_script"
                                                       : "handler_error",
                       "%s%s", call->cause, request->answer_begun ? "; the answer is cut off" : "");
-    return relay_fail(request, call->state == CALL_BUSY        ? 503
-                               : call->state == CALL_NO_SCRIPT ? 404
-                                                               : 502);
+    return answer_failure(request, call->state == CALL_BUSY        ? 503
+                                   : call->state == CALL_NO_SCRIPT ? 404
+                                                                   : 502);
 }
 
 /* While the handler is `held_back` by a slow client, the deadline is the front's. */
@@ -175,19 +152,19 @@ static enum step await_handler(struct request *request, bool held_back)
 
     if (clock_steady_ms() >= request_call_ends_ms(request)) {
         request_log_fault(request, "handler_timeout", "it has run for its max_time of %s",
-                          units_format_duration(request->handler->max_time_ms, timeout));
-        return relay_fail(request, 504);
+                          units_format_duration(request->admission.handler->max_time_ms, timeout));
+        return answer_failure(request, 504);
     }
     request->moved = call->moved;
-    if (!request_timed_out(request, request->handler->timeout_ms, progress))
+    if (!request_timed_out(request, request->admission.handler->timeout_ms, progress))
         return STEP_WAIT;
     const char *why = call->waiting_for;
     if (why == NULL && !call->body_ended && buffer_empty(call->body))
         return body_timed_out(request);
     request_log_fault(request, "handler_timeout", "no byte either way within the timeout of %s%s%s",
-                      units_format_duration(request->handler->timeout_ms, timeout), why ? "; " : "",
-                      why ? why : "");
-    return relay_fail(request, 504);
+                      units_format_duration(request->admission.handler->timeout_ms, timeout),
+                      why ? "; " : "", why ? why : "");
+    return answer_failure(request, 504);
 }
 
 enum step step_relay(struct request *request)
@@ -207,7 +184,7 @@ enum step step_relay(struct request *request)
     const char *problem = take_head(request);
     if (problem != NULL) {
         request_log_fault(request, "handler_error", "%s", problem);
-        return relay_fail(request, 502);
+        return answer_failure(request, 502);
     }
     if (outcome_pending(request))
         return STEP_WAIT;
@@ -215,7 +192,7 @@ enum step step_relay(struct request *request)
         return conclude(request);
     const bool output_was_full = buffer_full(call->out) || buffer_full(call->err);
     if (!pass_answer(request))
-        return relay_fail(request, 503);
+        return answer_failure(request, 503);
 
     /* Where this run has made room, go round again: no event would say so. */
     if ((body_was_waiting && !buffer_full(call->body)) ||
@@ -225,7 +202,19 @@ enum step step_relay(struct request *request)
     return await_handler(request, output_was_full);
 }
 
-/* The client has gone, but a FastCGI handler works on. Its timeout bounds all the rest. */
+/* Lets a call that nobody listens to run on. */
+static void pump_unheard(struct request *request)
+{
+    struct call *call = request->call;
+
+    if (!call->body_ended || request->step == STEP_OVERRUN)
+        buffer_clear(call->body);
+    call_pump(call);
+    if (buffer_full(call->out) || buffer_full(call->err))
+        task_wake(&request->task);
+    buffer_clear(call->err);
+}
+
 enum step step_drain(struct request *request)
 {
     struct call *call = request->call;
@@ -233,29 +222,49 @@ enum step step_drain(struct request *request)
     const char *problem = NULL;
 
     spool_clear(&request->answer);
-    if (!call->body_ended)
-        buffer_clear(call->body);
-    call_pump(call);
-    if (buffer_full(call->out) || buffer_full(call->err))
-        task_wake(&request->task);
+    pump_unheard(request);
     /* Hanging up must not make a wrong guess free. */
     if (request->status != 0 || read_head(request, &text, &problem) != PARSE_MORE)
         buffer_clear(call->out);
-    buffer_clear(call->err);
     outcome_pending(request);
     if (call->state == CALL_RUNNING && clock_steady_ms() < request_call_ends_ms(request) &&
-        !request_timed_out(request, request->handler->timeout_ms, false))
+        !request_timed_out(request, request->admission.handler->timeout_ms, false))
         return STEP_WAIT;
-    return STEP_DONE;
+    return outcome_end_call(request);
+}
+
+/* Sends what is left of the answer, and ends it once the charges are made. Returns whether it has.
+ */
+static bool deliver(struct request *request)
+{
+    const bool pending = outcome_pending(request);
+
+    if (request->front != NULL)
+        write_to_front(request, request->errors, true);
+    if (request->front != NULL &&
+        !(spool_empty(&request->answer) && buffer_empty(request->errors))) {
+        body_discard(request);
+        return false;
+    }
+    if (request->front != NULL && !pending) {
+        request->front->finish(request->front, !request->answer_cut);
+        request->front = NULL;
+    }
+    return !pending;
+}
+
+enum step step_overrun(struct request *request)
+{
+    deliver(request);
+    pump_unheard(request);
+    buffer_clear(request->call->out);
+    return request->call->state == CALL_RUNNING &&
+                   !request_timed_out(request, request->admission.handler->timeout_ms, false)
+               ? STEP_WAIT
+               : STEP_FLUSH;
 }
 
 enum step step_flush(struct request *request)
 {
-    outcome_pending(request);
-    if (request->front != NULL)
-        write_to_front(request, request->errors, true);
-    if (request->front == NULL || (spool_empty(&request->answer) && buffer_empty(request->errors)))
-        return STEP_DONE;
-    body_discard(request);
-    return STEP_WAIT;
+    return deliver(request) ? STEP_DONE : STEP_WAIT;
 }

@@ -4,19 +4,18 @@
 
 #include "gateway/request.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 
 static enum step (*const steps[])(struct request *) = {
-    [STEP_ARRIVE] = step_arrive, [STEP_STANDING] = step_standing, [STEP_SLOTS] = step_slots,
-    [STEP_QUEUE] = step_queue,   [STEP_ASK] = step_ask,           [STEP_VERDICT] = step_verdict,
-    [STEP_DELAY] = step_delay,   [STEP_SPOOL] = step_spool,       [STEP_CALL] = step_call,
-    [STEP_RELAY] = step_relay,   [STEP_DRAIN] = step_drain,       [STEP_FLUSH] = step_flush,
-    [STEP_QUOTA] = step_quota,
+    [STEP_ARRIVE] = step_arrive,   [STEP_PLAN] = step_plan,   [STEP_BUFFER] = step_buffer,
+    [STEP_SLOTS] = step_slots,     [STEP_QUEUE] = step_queue, [STEP_ASK] = step_ask,
+    [STEP_VERDICT] = step_verdict, [STEP_DELAY] = step_delay, [STEP_SERVE] = step_serve,
+    [STEP_QUOTA] = step_quota,     [STEP_SPOOL] = step_spool, [STEP_CALL] = step_call,
+    [STEP_RELAY] = step_relay,     [STEP_DRAIN] = step_drain, [STEP_OVERRUN] = step_overrun,
+    [STEP_FLUSH] = step_flush,
 };
 
 static void run(void *context)
@@ -29,16 +28,10 @@ static void run(void *context)
             return;
         request->step = next;
         request->deadline_ms = 0;
-        if (next >= STEP_FLUSH)
+        if (next == STEP_FLUSH)
             outcome_note_end(request);
     }
-    if (outcome_pending(request))
-        return;
-    if (request->front != NULL)
-        request->front->finish(request->front, !request->answer_cut);
-    request->front = NULL;
-    if (request->overrun == NULL)
-        request_free(request);
+    request_free(request);
 }
 
 struct request *request_start(struct gateway *gateway, struct front *front, struct vars *vars)
@@ -50,6 +43,7 @@ struct request *request_start(struct gateway *gateway, struct front *front, stru
     request->gateway = gateway;
     request->conf = conf_hold(gateway->conf);
     request->front = front;
+    request->front_blocks = front->blocks;
     request->vars_too_large = vars == NULL;
     if (vars != NULL) {
         request->vars = *vars;
@@ -83,7 +77,7 @@ void request_abandon(struct request *request)
 void request_free(struct request *request)
 {
     call_free(request->call);
-    call_free(request->overrun);
+
     slots_release(&request->slots, SLOT_RUNNING);
     slots_release(&request->slots, SLOT_GUARD);
     task_cancel(&request->task);
@@ -99,9 +93,10 @@ void request_free(struct request *request)
 
 int64_t request_call_ends_ms(const struct request *request)
 {
-    if (request->call == NULL || request->handler->max_time_ms == 0)
+    if (request->call == NULL || request->step == STEP_OVERRUN ||
+        request->admission.handler->max_time_ms == 0)
         return INT64_MAX;
-    return request->call_started_ms + request->handler->max_time_ms;
+    return request->call_started_ms + request->admission.handler->max_time_ms;
 }
 
 bool request_timed_out(struct request *request, int64_t ms, bool progress)
@@ -117,14 +112,4 @@ bool request_timed_out(struct request *request, int64_t ms, bool progress)
         wake_ms = min64(wake_ms, request->call->pump_at_ms);
     task_wake_at(&request->task, wake_ms);
     return false;
-}
-
-void request_log_fault(const struct request *request, const char *event, const char *format, ...)
-{
-    char cause[512];
-    char path[LOG_FIELD_SIZE];
-    FORMAT_INTO(cause, format);
-    log_fault("event=%s client=%s handler=%s path=%s cause=\"%s\"", event,
-              request->facts.address_text, request->handler != NULL ? request->handler->name : "-",
-              log_field(request->facts.paths.served, path), cause);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* One cap for one client. It lives while a request holds it or waits for it. */
-struct gate {
+struct semaphore {
     struct table_entry in_table;
     int64_t size, used;
     int64_t users;
@@ -16,36 +16,38 @@ struct gate {
     char key[];
 };
 
-static void add(struct slots *slots, struct arena *arena, struct slot slot, const char *client)
+static void add(struct slots *slots, struct arena *arena, struct slot slot)
 {
     struct slot *items = arena_grow(arena, slots->items, slots->count, sizeof *items);
 
-    slot.key = arena_printf(arena, "%d:%s:%s", (int)slot.kind, slot.limit->name, client);
+    slot.key = arena_printf(arena, "%d:%s:%s", (int)slot.kind, slot.claim->limit->name,
+                            slot.claim->client);
     if (items != NULL) {
         items[slots->count++] = slot;
         slots->items = items;
     }
 }
 
-void slots_add(struct slots *slots, struct arena *arena, const struct limit *limit,
-               const char *client, int64_t cost)
+void slots_add(struct slots *slots, struct arena *arena, struct claim *claim)
 {
+    const struct limit *limit = claim->limit;
+
     if (limit->running > 0)
-        add(slots, arena, (struct slot){.limit = limit, .kind = SLOT_RUNNING, .weight = 1}, client);
-    if (limit->count == COUNT_STATUS && limit->mode == MODE_ENFORCE && cost > 0)
-        add(slots, arena, (struct slot){.limit = limit, .kind = SLOT_GUARD, .weight = cost},
-            client);
+        add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_RUNNING, .weight = 1});
+    if (limit->count == COUNT_STATUS && limit->mode == MODE_ENFORCE && claim->cost > 0)
+        add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_GUARD, .weight = claim->cost});
 }
 
 static bool enforced(const struct slot *slot)
 {
-    return slot->limit->mode == MODE_ENFORCE;
+    return slot->claim->limit->mode == MODE_ENFORCE;
 }
 
 static bool fits(const struct slot *slot)
 {
-    const struct gate *gate = slot->gate;
-    return !enforced(slot) || gate->used == 0 || gate->used + slot->weight <= gate->size;
+    const struct semaphore *semaphore = slot->semaphore;
+    return !enforced(slot) || semaphore->used == 0 ||
+           semaphore->used + slot->weight <= semaphore->size;
 }
 
 /* Where weights differ, light requests must not starve a heavy one that came before them. */
@@ -53,12 +55,12 @@ static bool is_full_for(const struct slot *slot)
 {
     if (!fits(slot))
         return true;
-    if (slot->kind != SLOT_GUARD || slot->limit->cost_count == 0)
+    if (slot->kind != SLOT_GUARD || slot->claim->limit->cost_count == 0)
         return false;
-    LIST_EACH (at, &slot->gate->waiters) {
-        if (at == &slot->in_gate)
+    LIST_EACH (at, &slot->semaphore->waiters) {
+        if (at == &slot->in_semaphore)
             break;
-        if (!fits(CONTAINER_OF(at, struct slot, in_gate)))
+        if (!fits(CONTAINER_OF(at, struct slot, in_semaphore)))
             return true;
     }
     return false;
@@ -67,42 +69,43 @@ static bool is_full_for(const struct slot *slot)
 static bool all_have_room(const struct slots *slots)
 {
     for (size_t i = 0; i < slots->count; i++)
-        if (slots->items[i].gate == NULL || is_full_for(&slots->items[i]))
+        if (slots->items[i].semaphore == NULL || is_full_for(&slots->items[i]))
             return false;
     return true;
 }
 
 static void leave_queue(struct slot *slot)
 {
-    list_remove(&slot->in_gate);
-    slot->gate->queued -= slot->queued;
+    list_remove(&slot->in_semaphore);
+    slot->semaphore->queued -= slot->queued;
     slot->queued = false;
 }
 
 static void stop_waiting(struct slots *slots)
 {
-    slots->gates->waiting -= slots->waiting;
+    slots->semaphores->waiting -= slots->waiting;
     slots->waiting = false;
 }
 
 static void hold_all(struct slots *slots)
 {
     for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
-        struct gate *gate = slot->gate;
+        struct semaphore *semaphore = slot->semaphore;
         leave_queue(slot);
-        slot->over = !enforced(slot) && gate->used >= gate->size + slot->limit->queue;
-        slot->held = !slot->over;
-        gate->used += slot->held ? slot->weight : 0;
-        slot->charges_seen = gate->charges;
+        slot->claim->over_cap =
+            !enforced(slot) && semaphore->used >= semaphore->size + slot->claim->limit->queue;
+        slot->held = !slot->claim->over_cap;
+        semaphore->used += slot->held ? slot->weight : 0;
+        slot->charges_seen = semaphore->charges;
     }
     slots->granted = true;
     stop_waiting(slots);
 }
 
-static void admit_waiters(struct gate *gate)
+static void admit_waiters(struct semaphore *semaphore)
 {
-    LIST_EACH (at, &gate->waiters) {
-        const struct slot *slot = CONTAINER_OF(at, struct slot, in_gate);
+    LIST_EACH (at, &semaphore->waiters) {
+        const struct slot *slot = CONTAINER_OF(at, struct slot, in_semaphore);
         if (is_full_for(slot))
             return;
         if (all_have_room(slot->all)) {
@@ -112,25 +115,26 @@ static void admit_waiters(struct gate *gate)
     }
 }
 
-static bool attach(struct slot *slot, struct gates *gates)
+static bool attach(struct slot *slot, struct semaphores *semaphores)
 {
-    struct gate *gate = (struct gate *)table_find(&gates->table, slot->key);
+    struct semaphore *semaphore = (struct semaphore *)table_find(&semaphores->table, slot->key);
     const size_t size = strlen(slot->key) + 1;
 
-    if (gate == NULL) {
-        gate = calloc(1, sizeof *gate + size);
-        if (gate == NULL)
+    if (semaphore == NULL) {
+        semaphore = calloc(1, sizeof *semaphore + size);
+        if (semaphore == NULL)
             return false;
-        list_init(&gate->waiters);
-        table_add(&gates->table, &gate->in_table, memcpy(gate->key, slot->key, size));
+        list_init(&semaphore->waiters);
+        table_add(&semaphores->table, &semaphore->in_table,
+                  memcpy(semaphore->key, slot->key, size));
     }
-    gate->users++;
-    slot->gate = gate;
-    list_init(&slot->in_gate);
+    semaphore->users++;
+    slot->semaphore = semaphore;
+    list_init(&slot->in_semaphore);
     /* A reload may have changed it. */
-    if (slot->kind == SLOT_RUNNING && gate->size != slot->limit->running) {
-        gate->size = slot->limit->running;
-        admit_waiters(gate);
+    if (slot->kind == SLOT_RUNNING && semaphore->size != slot->claim->limit->running) {
+        semaphore->size = slot->claim->limit->running;
+        admit_waiters(semaphore);
     }
     return true;
 }
@@ -140,31 +144,31 @@ static enum slots_result join_queues(struct slots *slots)
     struct slot *const end = slots->items + slots->count;
 
     for (struct slot *slot = slots->items; slot < end; slot++) {
-        if (is_full_for(slot) && slot->gate->queued >= slot->limit->queue) {
+        if (is_full_for(slot) && slot->semaphore->queued >= slot->claim->limit->queue) {
             slots->blocker = slot;
             return SLOTS_REFUSED;
         }
     }
     for (struct slot *slot = slots->items; slot < end; slot++) {
-        list_append(&slot->gate->waiters, &slot->in_gate);
+        list_append(&slot->semaphore->waiters, &slot->in_semaphore);
         slot->queued = is_full_for(slot);
-        slot->gate->queued += slot->queued;
-        if (slot->queued &&
-            (slots->blocker == NULL || slot->limit->wait_ms < slots->blocker->limit->wait_ms))
+        slot->semaphore->queued += slot->queued;
+        if (slot->queued && (slots->blocker == NULL ||
+                             slot->claim->limit->wait_ms < slots->blocker->claim->limit->wait_ms))
             slots->blocker = slot;
     }
     slots->waiting = true;
-    slots->gates->waiting++;
+    slots->semaphores->waiting++;
     return SLOTS_QUEUED;
 }
 
-enum slots_result slots_take(struct slots *slots, struct gates *gates, struct task *owner)
+enum slots_result slots_take(struct slots *slots, struct semaphores *semaphores, struct task *owner)
 {
-    slots->gates = gates;
+    slots->semaphores = semaphores;
     slots->owner = owner;
     for (size_t i = 0; i < slots->count; i++) {
         slots->items[i].all = slots;
-        if (!attach(&slots->items[i], gates))
+        if (!attach(&slots->items[i], semaphores))
             return SLOTS_NO_MEMORY;
     }
     if (!all_have_room(slots))
@@ -192,43 +196,43 @@ void slots_learn(struct slots *slots, const struct limit_query *query, bool char
 {
     for (size_t i = 0; i < slots->count; i++) {
         const struct slot *slot = &slots->items[i];
-        struct gate *gate = slot->gate;
-        const int64_t left = quota_left(query, slot->limit);
+        struct semaphore *semaphore = slot->semaphore;
+        const int64_t left = quota_left(query, slot->claim->limit);
         if (slot->kind != SLOT_GUARD || !slot->held || left < 0)
             continue;
         /* A check that a charge has overtaken may show more than is left. */
-        const bool fresh = !charged && slot->charges_seen == gate->charges;
-        gate->size = fresh ? left : min64(gate->size, left);
-        gate->charges += charged;
-        admit_waiters(gate);
+        const bool fresh = !charged && slot->charges_seen == semaphore->charges;
+        semaphore->size = fresh ? left : min64(semaphore->size, left);
+        semaphore->charges += charged;
+        admit_waiters(semaphore);
     }
 }
 
-static void release(struct slot *slot, struct gates *gates)
+static void release(struct slot *slot, struct semaphores *semaphores)
 {
-    struct gate *gate = slot->gate;
+    struct semaphore *semaphore = slot->semaphore;
 
     leave_queue(slot);
-    gate->used -= slot->held ? slot->weight : 0;
+    semaphore->used -= slot->held ? slot->weight : 0;
     slot->held = false;
-    slot->gate = NULL;
-    if (--gate->users > 0) {
-        admit_waiters(gate);
+    slot->semaphore = NULL;
+    if (--semaphore->users > 0) {
+        admit_waiters(semaphore);
         return;
     }
-    table_remove(&gates->table, &gate->in_table);
-    free(gate);
+    table_remove(&semaphores->table, &semaphore->in_table);
+    free(semaphore);
 }
 
 void slots_release(struct slots *slots, enum slot_kind kind)
 {
-    if (slots->gates == NULL)
+    if (slots->semaphores == NULL)
         return;
     stop_waiting(slots);
     /* One that was never granted is giving up, and must not stay in any queue. */
     for (size_t i = 0; i < slots->count; i++)
-        if (slots->items[i].gate != NULL && (slots->items[i].kind == kind || !slots->granted))
-            release(&slots->items[i], slots->gates);
+        if (slots->items[i].semaphore != NULL && (slots->items[i].kind == kind || !slots->granted))
+            release(&slots->items[i], slots->semaphores);
 }
 
 bool slots_matter(const struct slots *slots)

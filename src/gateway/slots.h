@@ -9,6 +9,7 @@
 #define STINTD_GATEWAY_SLOTS_H
 
 #include "admit/limit_query.h"
+#include "admit/policy.h"
 #include "base/list.h"
 #include "base/table.h"
 #include "base/task.h"
@@ -16,15 +17,14 @@
 enum slot_kind { SLOT_RUNNING, SLOT_GUARD };
 
 struct slot {
-    const struct limit *limit;
+    struct claim *claim;
     enum slot_kind kind;
     const char *key;
     int64_t weight;
-    bool over; /* in watch mode: it would have been turned away */
 
     struct slots *all;
-    struct gate *gate; /* NULL before it is asked for, and after its release */
-    struct list in_gate;
+    struct semaphore *semaphore; /* NULL before it is asked for, and after its release */
+    struct list in_semaphore;
     bool held, queued;
     uint64_t charges_seen;
 };
@@ -33,13 +33,13 @@ struct slot {
 struct slots {
     struct slot *items;
     size_t count;
-    struct gates *gates;
+    struct semaphores *semaphores;
     struct task *owner;
     bool waiting, granted;
     const struct slot *blocker; /* what turned it away, or has the shortest `wait` */
 };
 
-struct gates {
+struct semaphores {
     struct table table;
     int64_t waiting; /* requests */
 };
@@ -47,10 +47,10 @@ struct gates {
 enum slots_result { SLOTS_GRANTED, SLOTS_QUEUED, SLOTS_REFUSED, SLOTS_NO_MEMORY };
 
 /* Adds the slots that this limit needs, if any. A failure shows in `arena->failed`. */
-void slots_add(struct slots *slots, struct arena *arena, const struct limit *limit,
-               const char *client, int64_t cost);
+void slots_add(struct slots *slots, struct arena *arena, struct claim *claim);
 /* After SLOTS_QUEUED, `owner` is woken once `granted` is set. */
-enum slots_result slots_take(struct slots *slots, struct gates *gates, struct task *owner);
+enum slots_result slots_take(struct slots *slots, struct semaphores *semaphores,
+                             struct task *owner);
 /* Sizes the guards from the store's answer to the request's check, or to its charge. */
 void slots_learn(struct slots *slots, const struct limit_query *query, bool charged);
 /* Gives up the slots of one kind, or the place in their queues. May be repeated. */

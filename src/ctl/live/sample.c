@@ -66,7 +66,7 @@ static void add_url(struct vars *vars, const char *url)
     set_default(vars, "SCRIPT_NAME", script, text_percent_decode(script, ""));
 }
 
-bool sample_read(struct ctl *ctl, struct vars *vars)
+bool sample_read(struct ctl *ctl, struct vars *vars, bool *names_script)
 {
     struct addr address;
 
@@ -92,6 +92,7 @@ bool sample_read(struct ctl *ctl, struct vars *vars)
         return false;
     }
     vars_set(vars, "REMOTE_ADDR", ctl->args[0]);
+    *names_script = vars_get(vars, "SCRIPT_NAME") != NULL;
     add_url(vars, ctl->args[1]);
     return true;
 }

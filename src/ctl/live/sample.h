@@ -7,6 +7,6 @@
 #include "proto/vars.h"
 
 /* Takes all the options and arguments. False after the usage; `vars` is to be freed even then. */
-bool sample_read(struct ctl *ctl, struct vars *vars);
+bool sample_read(struct ctl *ctl, struct vars *vars, bool *names_script);
 
 #endif

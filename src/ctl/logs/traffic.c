@@ -9,11 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "admit/policy.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/units.h"
-#include "gateway/monitor.h"
 
 #define SORTER_SHARE 8
 
@@ -103,36 +101,32 @@ static bool name_the_client(struct facts *facts, struct span name)
     return true;
 }
 
-/* In the gateway's order: deny, the handler, exempt. */
-static void admit(struct traffic *traffic, const struct line *line, struct facts *facts)
+static void sort_out(struct traffic *traffic, const struct line *line, struct admission *admission)
 {
-    const struct conf *conf = facts->conf;
+    struct facts *facts = &admission->facts;
+    const enum decision_kind kind = admission->decision.kind;
     const bool is_static = looks_static(facts->paths.requested);
 
     if ((is_static && traffic->no_static) || is_ignored(traffic, facts->paths.requested)) {
         traffic->ignored++;
         return;
     }
-    if (facts_address_in(facts, &conf->deny)) {
+    if (kind == DECISION_DENIED) {
         traffic->denied++;
         return;
     }
-    const struct handler *handler = policy_handler(facts);
-    if (handler == NULL) {
+    if (kind == DECISION_NO_HANDLER) {
         traffic->unhandled++;
         return;
     }
     traffic->requests++;
     traffic->statics += is_static;
-    traffic->from_proxies += facts_address_in(facts, &conf->trusted_proxies);
+    traffic->from_proxies += facts_address_in(facts, &facts->conf->trusted_proxies);
     traffic->from_host_names += name_the_client(facts, line->fields[FIELD_CLIENT]);
-    if (facts_address_in(facts, &conf->exempt)) {
-        traffic->exempt++;
+    traffic->exempt += admission->exemption == EXEMPT_ADDRESS;
+    if (kind != DECISION_PASS || admission->exemption != EXEMPT_NOT)
         return;
-    }
-    if (monitor_serves(handler))
-        return;
-    const struct visit visit = {facts, handler, line, traffic->passes <= traffic->sorter.restarts};
+    const struct visit visit = {admission, line, traffic->passes <= traffic->sorter.restarts};
     traffic->passes = traffic->sorter.restarts + 1;
     traffic->on_visit(traffic->context, &visit);
 }
@@ -151,7 +145,8 @@ static void take_line(void *context, const struct line *line)
     const char *mark = strchr(fields[FIELD_TARGET].text, '?');
     struct var items[16]; /* a power of two, as vars_add expects */
     struct vars vars = {.items = items};
-    struct facts facts;
+    struct limit_query query = {.count = 0};
+    struct admission admission = {.query = &query};
 
     traffic->first_ms = min64(traffic->first_ms, line->time_ms);
     traffic->last_ms = max64(traffic->last_ms, line->time_ms);
@@ -172,8 +167,8 @@ static void take_line(void *context, const struct line *line)
     lend(&vars, "REQUEST_METHOD", fields[FIELD_METHOD]);
     lend(&vars, "REQUEST_URI", fields[FIELD_TARGET]);
     lend(&vars, "REMOTE_ADDR", fields[FIELD_CLIENT]);
-    facts_init(&facts, traffic->ctl->conf, &vars, line->time_ms);
-    admit(traffic, line, &facts);
+    admit_identify(&admission, traffic->ctl->conf, &vars, line->time_ms);
+    sort_out(traffic, line, &admission);
     if (vars.arena.failed)
         ctl_must(NULL);
     arena_free(&vars.arena);

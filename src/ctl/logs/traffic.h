@@ -4,7 +4,7 @@
 #ifndef STINTD_CTL_LOGS_TRAFFIC_H
 #define STINTD_CTL_LOGS_TRAFFIC_H
 
-#include "admit/facts.h"
+#include "admit/admit.h"
 #include "ctl/logs/merge.h"
 #include "ctl/logs/sorter.h"
 
@@ -17,10 +17,9 @@
     "A LOG is in the common, combined or vhost_combined format, plain or gzip; - is standard\n"    \
     "input. Several may come in any order.\n"
 
-/* A request that the limits see. Its facts, and their arena, last only for the call. */
+/* A request that the limits see. Its admission, and its arena, last only for the call. */
 struct visit {
-    struct facts *facts;
-    const struct handler *handler;
+    struct admission *admission; /* after admit_identify */
     const struct line *line;
     bool afresh; /* it is the first, or the clock was set back: nothing counted so far holds */
 };

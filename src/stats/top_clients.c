@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "gateway/heavy.h"
+#include "stats/top_clients.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,18 +31,18 @@ struct entry {
     char path[PATH_KEPT + 1]; /* of its last request */
 };
 
-struct heavy {
+struct top_clients {
     uint64_t seed;
     struct entry entries[SETS * WAYS];
 };
 
-struct heavy *heavy_new(void)
+struct top_clients *top_clients_new(void)
 {
-    struct heavy *heavy = calloc(1, sizeof *heavy);
+    struct top_clients *top = calloc(1, sizeof *top);
 
-    if (heavy != NULL)
-        evutil_secure_rng_get_bytes(&heavy->seed, sizeof heavy->seed);
-    return heavy;
+    if (top != NULL)
+        evutil_secure_rng_get_bytes(&top->seed, sizeof top->seed);
+    return top;
 }
 
 static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
@@ -54,15 +54,15 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-static uint64_t hash_of(const struct heavy *heavy, const struct facts *facts)
+static uint64_t hash_of(const struct top_clients *top, const struct facts *facts)
 {
     const struct addr *address = &facts->address;
 
     if (facts->key.id != NULL)
-        return mix(~heavy->seed, facts->key.id, strlen(facts->key.id));
+        return mix(~top->seed, facts->key.id, strlen(facts->key.id));
     if (!facts->has_address)
-        return heavy->seed;
-    return mix(heavy->seed, address->bytes, (addr_is_v4(address) ? ADDR_BITS : V6_BITS) / 8);
+        return top->seed;
+    return mix(top->seed, address->bytes, (addr_is_v4(address) ? ADDR_BITS : V6_BITS) / 8);
 }
 
 static void age(struct entry *entry, int64_t minute)
@@ -90,10 +90,10 @@ static void name_after(struct entry *entry, const struct facts *facts)
 }
 
 /* NULL if the client has no place yet. */
-static struct entry *place_of(struct heavy *heavy, const struct facts *facts, int64_t minute)
+static struct entry *place_of(struct top_clients *top, const struct facts *facts, int64_t minute)
 {
-    const uint64_t hash = hash_of(heavy, facts);
-    struct entry *set = &heavy->entries[hash % SETS * WAYS];
+    const uint64_t hash = hash_of(top, facts);
+    struct entry *set = &top->entries[hash % SETS * WAYS];
     struct entry *lightest = set;
 
     for (struct entry *entry = set; entry < set + WAYS; entry++) {
@@ -110,11 +110,11 @@ static struct entry *place_of(struct heavy *heavy, const struct facts *facts, in
     return lightest;
 }
 
-void heavy_note(struct heavy *heavy, struct facts *facts, bool admitted, int64_t now_ms)
+void top_clients_note(struct top_clients *top, struct facts *facts, bool admitted, int64_t now_ms)
 {
     if (facts->conf->keyring != NULL)
         facts_key(facts);
-    struct entry *entry = place_of(heavy, facts, now_ms / MINUTE_MS);
+    struct entry *entry = place_of(top, facts, now_ms / MINUTE_MS);
     if (entry == NULL)
         return;
     struct tally *tally = &entry->counts[entry->minute % MINUTES];
@@ -150,13 +150,13 @@ static void write_entry(const struct entry *entry, struct json *json)
     json_close(json, '}');
 }
 
-void heavy_write_json(struct heavy *heavy, int64_t now_ms, struct json *json)
+void top_clients_write_json(struct top_clients *top, int64_t now_ms, struct json *json)
 {
     const struct entry *order[SETS * WAYS];
 
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        age(&heavy->entries[i], now_ms / MINUTE_MS);
-        order[i] = &heavy->entries[i];
+        age(&top->entries[i], now_ms / MINUTE_MS);
+        order[i] = &top->entries[i];
     }
     qsort(order, COUNT_OF(order), sizeof(const struct entry *), heavier_first);
     for (size_t i = 0; i < SHOWN && order[i]->requests > 0; i++)

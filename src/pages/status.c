@@ -1,4 +1,5 @@
-/* status.c: the status page, and the figures that it fetches from its own URL with ?json. */
+/* status.c: the pages for staff: metrics, and the status page with the figures that it fetches from
+ * its own URL with ?json. */
 #include "config.h"
 
 #include <inttypes.h>
@@ -7,8 +8,8 @@
 #include <event2/util.h>
 
 #include "base/clock.h"
-#include "gateway/heavy.h"
-#include "gateway/monitor.h"
+#include "pages/builtin.h"
+#include "stats/top_clients.h"
 
 #define NONCE "{{nonce}}"
 
@@ -50,28 +51,36 @@ static void write_series(const struct stats *stats, int64_t now_s, bool admitted
     json_close(json, ']');
 }
 
-static const char *write_figures(const struct gateway *gateway, struct evbuffer *body)
+static const char *write_figures(struct stats *stats, const struct gauges *gauges,
+                                 struct evbuffer *body)
 {
     const int64_t now_ms = clock_steady_ms();
     struct json json = {.to = body};
 
     json_open(&json, NULL, '{');
-    stats_write_json(gateway, &json);
+    stats_write_json(stats, gauges, &json);
     json_open(&json, "history", '{');
-    write_series(&gateway->stats, now_ms / SECOND_MS, true, &json);
-    write_series(&gateway->stats, now_ms / SECOND_MS, false, &json);
+    write_series(stats, now_ms / SECOND_MS, true, &json);
+    write_series(stats, now_ms / SECOND_MS, false, &json);
     json_close(&json, '}');
     json_open(&json, "clients", '[');
-    if (gateway->stats.rows.heavy != NULL)
-        heavy_write_json(gateway->stats.rows.heavy, now_ms, &json);
+    if (stats->rows.top_clients != NULL)
+        top_clients_write_json(stats->rows.top_clients, now_ms, &json);
     json_close(&json, ']');
     json_close(&json, '}');
     return json.failed || evbuffer_add(body, "\n", 1) != 0 ? NULL : REPLY_JSON;
 }
 
-const char *status_write(struct request *request, struct evbuffer *body)
+const char *staff_page_write(struct admission *admission, struct stats *stats,
+                             const struct gauges *gauges, struct evbuffer *body)
 {
-    if (text_equal(vars_get(&request->vars, "QUERY_STRING"), "json"))
-        return write_figures(request->gateway, body);
-    return write_page(&request->vars.arena, body);
+    struct vars *vars = admission->facts.vars;
+
+    if (admission->handler->builtin == BUILTIN_METRICS)
+        return stats_write_prometheus(stats, gauges, body)
+                   ? "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+                   : NULL;
+    if (text_equal(vars_get(vars, "QUERY_STRING"), "json"))
+        return write_figures(stats, gauges, body);
+    return write_page(&vars->arena, body);
 }

@@ -1,11 +1,10 @@
 #include "config.h"
 
-#include "gateway/refusal_page.h"
+#include "pages/refusal_page.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/units.h"
 
 #define VALUE_MAX 1024
@@ -26,30 +25,30 @@ const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
     return text;
 }
 
-static const char *value_of(const struct request *request, const struct counter *over,
-                            enum placeholder placeholder, char text[WAIT_TEXT_SIZE])
+static const char *value_of(const struct admission *admission, enum placeholder placeholder,
+                            char text[WAIT_TEXT_SIZE])
 {
-    const struct limit_result *result = &over->result;
+    const struct decision *decision = &admission->decision;
 
     switch (placeholder) {
     case PLACEHOLDER_STATUS:
-        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, over->limit->status);
+        snprintf(text, WAIT_TEXT_SIZE, "%d", decision->status);
         return text;
     case PLACEHOLDER_RETRY_AFTER:
-        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, divide_up(result->wait_ms, SECOND_MS));
+        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, decision_retry_after_s(decision));
         return text;
     case PLACEHOLDER_RETRY_AT:
-        return units_format_time(result->now_ms + result->wait_ms + SECOND_MS - 1, text);
+        return units_format_time(decision->now_ms + decision->wait_ms + SECOND_MS - 1, text);
     case PLACEHOLDER_WAIT:
-        return wait_in_words(divide_up(result->wait_ms, SECOND_MS), text);
+        return wait_in_words(decision_retry_after_s(decision), text);
     case PLACEHOLDER_LIMIT:
-        return over->limit->name;
+        return decision->rule;
     case PLACEHOLDER_RATE:
-        return over->rate->text;
+        return decision->rate;
     case PLACEHOLDER_CLIENT:
-        return request->facts.address_text;
+        return admission->facts.address_text;
     case PLACEHOLDER_PATH:
-        return request->facts.paths.requested;
+        return admission->facts.paths.requested;
     default:
         return "";
     }
@@ -76,17 +75,16 @@ static bool add_escaped(struct evbuffer *to, const char *text)
     return added;
 }
 
-bool refusal_page_write(const struct request *request, const struct counter *over,
-                        const char *notice, struct evbuffer *to)
+bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to)
 {
-    const struct page *page = &request->conf->refusal_page;
+    const struct page *page = &admission->facts.conf->refusal_page;
     char text[WAIT_TEXT_SIZE];
 
     for (const struct page_piece *piece = page->pieces; piece < page->pieces + page->count; piece++)
         if (evbuffer_add(to, piece->text.text, piece->text.length) != 0 ||
             !add_escaped(to, piece->then == PLACEHOLDER_NOTICE
                                  ? notice
-                                 : value_of(request, over, piece->then, text)))
+                                 : value_of(admission, piece->then, text)))
             return false;
     return true;
 }

@@ -1,24 +1,8 @@
-/* stats_report.c: the counters as JSON, for `stintctl stats` and the status page. */
+/* report.c: the counters as JSON, for `stintctl stats` and the status page. */
 #include "config.h"
 
 #include "base/clock.h"
-#include "gateway/monitor.h"
-
-struct gauges stats_gauges(const struct gateway *gateway)
-{
-    const struct store_state store = store_state(gateway->store);
-    struct gauges gauges = {.spool_bytes = gateway->spool_budget.used,
-                            .memory_bytes = store.memory_bytes,
-                            .servers_down = store.servers_down,
-                            .down_ms = store.down_ms};
-
-    LIST_EACH (at, &gateway->requests) {
-        const struct request *request = CONTAINER_OF(at, struct request, in_gateway);
-        gauges.in_progress += !monitor_serves(request->handler);
-        gauges.waiting += request->step == STEP_QUEUE || request->step == STEP_DELAY;
-    }
-    return gauges;
-}
+#include "stats/stats.h"
 
 static void write_each(struct json *json, const char *const *names, const int64_t *numbers,
                        size_t count)
@@ -33,10 +17,9 @@ static void write_time(struct json *json, const struct histogram *time)
     json_number(json, "total_us", time->sum_us);
 }
 
-static void write_store(const struct gateway *gateway, const struct gauges *gauges,
-                        struct json *json)
+static void write_store(const struct stats *stats, const struct gauges *gauges, struct json *json)
 {
-    const struct redis_conf *redis = &gateway->conf->redis;
+    const struct redis_conf *redis = &stats->rows.conf->redis;
 
     json_open(json, "store", '{');
     json_text(json, "kind", redis->enabled ? "redis" : "memory");
@@ -45,7 +28,7 @@ static void write_store(const struct gateway *gateway, const struct gauges *gaug
     json_number(json, "down_s", gauges->down_ms / SECOND_MS);
     json_text(json, "on_failure", redis->enabled ? on_failure_names[redis->on_failure] : NULL);
     json_number(json, "memory_bytes", gauges->memory_bytes);
-    write_time(json, &gateway->stats.redis_time);
+    write_time(json, &stats->redis_time);
     json_close(json, '}');
 }
 
@@ -88,22 +71,20 @@ static void write_handlers(const struct stats_rows *rows, struct json *json)
     json_close(json, ']');
 }
 
-void stats_write_json(const struct gateway *gateway, struct json *json)
+void stats_write_json(const struct stats *stats, const struct gauges *gauges, struct json *json)
 {
-    const struct stats *stats = &gateway->stats;
-    const struct gauges gauges = stats_gauges(gateway);
 
     json_text(json, "version", PACKAGE_VERSION);
     json_number(json, "uptime_s", (clock_steady_ms() - stats->started_ms) / SECOND_MS);
-    json_number(json, "in_progress", gauges.in_progress);
-    json_number(json, "waiting", gauges.waiting);
+    json_number(json, "in_progress", gauges->in_progress);
+    json_number(json, "waiting", gauges->waiting);
     json_open(json, "requests", '{');
     write_each(json, fate_names, stats->fates, FATES);
     json_close(json, '}');
     json_open(json, "decisions", '{');
     write_each(json, decider_names, stats->decisions, DECIDERS);
     json_close(json, '}');
-    write_store(gateway, &gauges, json);
+    write_store(stats, gauges, json);
     write_limits(&stats->rows, json);
     write_handlers(&stats->rows, json);
 }

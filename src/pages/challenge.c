@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "gateway/second_try.h"
+#include "pages/challenge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,13 +9,13 @@
 #include "base/clock.h"
 #include "base/digest.h"
 
-#define RELOADS ((size_t)65536)
+#define SENT_MAX ((size_t)65536)
 #define LATE_RETURN_S 30
-/* A known visitor who is refused again has met a real shortage, which haste would not help. */
+/* A known visitor who is refused again meets a real overload, so the next reload waits longer. */
 #define REPEATED_RELOAD_S 10
 
 /* A browser that has been told to reload. A newer one may take its place. */
-struct reload {
+struct sent_challenge {
     uint32_t browser;
     uint32_t until_s; /* of the steady clock */
 };
@@ -40,28 +40,27 @@ static bool refers_to_itself(const struct vars *vars)
 }
 
 /* Whether this browser was sent to reload this page a moment ago. Notes that it is now. */
-static bool was_sent_round(struct request *request, int64_t retry_after_s)
+static bool was_told_to_reload(struct challenges *challenges, const struct facts *facts,
+                               int64_t retry_after_s)
 {
-    struct gateway *gateway = request->gateway;
-    struct vars *vars = &request->vars;
+    struct vars *vars = facts->vars;
     const uint32_t now_s = (uint32_t)(clock_steady_ms() / SECOND_MS);
     uint8_t digest[DIGEST_SIZE];
     uint32_t words[2];
 
-    if (gateway->reloads == NULL)
-        gateway->reloads = calloc(RELOADS, sizeof *gateway->reloads);
-    if (gateway->reloads == NULL)
+    if (challenges->sent == NULL)
+        challenges->sent = calloc(SENT_MAX, sizeof *challenges->sent);
+    if (challenges->sent == NULL)
         return false;
-    digest_bytes(
-        span_of(or_empty(arena_printf(&vars->arena, "%s %s %s", request->facts.address_text,
-                                      or_empty(vars_get(vars, "REQUEST_URI")),
-                                      or_empty(vars_get(vars, "HTTP_USER_AGENT"))))),
-        digest);
+    digest_bytes(span_of(or_empty(arena_printf(&vars->arena, "%s %s %s", facts->address_text,
+                                               or_empty(vars_get(vars, "REQUEST_URI")),
+                                               or_empty(vars_get(vars, "HTTP_USER_AGENT"))))),
+                 digest);
     memcpy(words, digest, sizeof words);
 
-    struct reload *reload = &gateway->reloads[words[0] % RELOADS];
-    const bool seen = reload->browser == words[1] && reload->until_s >= now_s;
-    *reload = (struct reload){words[1], now_s + (uint32_t)retry_after_s + LATE_RETURN_S};
+    struct sent_challenge *sent = &challenges->sent[words[0] % SENT_MAX];
+    const bool seen = sent->browser == words[1] && sent->until_s >= now_s;
+    *sent = (struct sent_challenge){words[1], now_s + (uint32_t)retry_after_s + LATE_RETURN_S};
     return seen;
 }
 
@@ -76,17 +75,19 @@ static bool brings_a_cookie(struct facts *facts)
     return false;
 }
 
-struct second_try second_try_plan(struct request *request, int64_t retry_after_s)
+struct challenge challenge_plan(struct challenges *challenges, struct facts *facts,
+                                int64_t retry_after_s)
 {
-    struct second_try plan = {.notice = ""};
+    struct challenge plan = {.notice = ""};
 
-    if (vars_method_is(&request->vars, "POST"))
+    if (vars_method_is(facts->vars, "POST"))
         plan.notice = "Your form was not sent. Keep this page open, and reload it then to send the "
                       "form again.";
-    if (!visitor_cookie(&request->facts, plan.cookie) || !vars_method_is(&request->vars, "GET"))
+    if (!visitor_cookie(facts, plan.cookie) || !vars_method_is(facts->vars, "GET"))
         return plan;
-    const bool again = was_sent_round(request, retry_after_s) || refers_to_itself(&request->vars);
-    if (again && !brings_a_cookie(&request->facts)) {
+    const bool again =
+        was_told_to_reload(challenges, facts, retry_after_s) || refers_to_itself(facts->vars);
+    if (again && !brings_a_cookie(facts)) {
         plan.notice = "Your browser did not send back this site's cookie, which lets people past "
                       "the crawlers. Allow cookies for this site, then reload the page.";
     } else if (again && retry_after_s < REPEATED_RELOAD_S) {
@@ -99,10 +100,10 @@ struct second_try second_try_plan(struct request *request, int64_t retry_after_s
     return plan;
 }
 
-bool second_try_add_headers(const struct request *request, const struct second_try *plan,
-                            struct evbuffer *to)
+bool challenge_add_headers(const struct facts *facts, const struct challenge *plan,
+                           struct evbuffer *to)
 {
-    const bool https = span_is(span_of(vars_get(&request->vars, "HTTPS")), "on");
+    const bool https = span_is(span_of(vars_get(facts->vars, "HTTPS")), "on");
 
     return (*plan->cookie == '\0' ||
             evbuffer_add_printf(to,

@@ -1,10 +1,8 @@
 #include "config.h"
 
-#include "gateway/rate_headers.h"
+#include "pages/rate_headers.h"
 
 #include <inttypes.h>
-
-#include "base/clock.h"
 
 /* A header lists no more policies than this; a web server's buffer for headers may be 4 KiB. */
 #define POLICIES_MAX 8
@@ -113,25 +111,26 @@ static void print_ietf_10(struct view *view)
           view->newline);
 }
 
-bool rate_headers_add(const struct request *request, struct evbuffer *to, const char *newline)
+bool rate_headers_add(const struct admission *admission, struct evbuffer *to, const char *newline)
 {
-    struct view view = {.query = &request->store_call.query, .to = to, .newline = newline};
+    struct view view = {.query = admission->query, .to = to, .newline = newline};
 
     choose_counters(&view);
     if (view.count == 0 || view.counters[0]->result.now_ms == 0 || view.counters[0]->rate->is_time)
         return true;
     const struct limit_result *result = &view.counters[0]->result;
-    if (request->conf->dialect == DIALECT_X_RATELIMIT)
+    if (admission->facts.conf->dialect == DIALECT_X_RATELIMIT)
         print_trio(&view, "X-RateLimit", divide_up(result->now_ms + result->reset_ms, SECOND_MS));
-    else if (request->conf->dialect == DIALECT_IETF_06)
+    else if (admission->facts.conf->dialect == DIALECT_IETF_06)
         print_ietf_06(&view);
-    else if (request->conf->dialect == DIALECT_IETF_10)
+    else if (admission->facts.conf->dialect == DIALECT_IETF_10)
         print_ietf_10(&view);
     return !view.failed;
 }
 
-bool rate_headers_in(const struct request *request, const struct head *head, const char *text)
+bool rate_headers_in(const struct admission *admission, const struct head *head, const char *text)
 {
-    return head_has_field(
-        head, text, request->conf->dialect == DIALECT_X_RATELIMIT ? "X-RateLimit-" : "RateLimit");
+    return head_has_field(head, text,
+                          admission->facts.conf->dialect == DIALECT_X_RATELIMIT ? "X-RateLimit-"
+                                                                                : "RateLimit");
 }

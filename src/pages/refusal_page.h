@@ -1,14 +1,15 @@
 /* refusal_page.h: fills in the HTML refusal page. Every value is escaped. */
-#ifndef STINTD_GATEWAY_REFUSAL_PAGE_H
-#define STINTD_GATEWAY_REFUSAL_PAGE_H
+#ifndef STINTD_PAGES_REFUSAL_PAGE_H
+#define STINTD_PAGES_REFUSAL_PAGE_H
 
-#include "gateway/request.h"
+#include <event2/buffer.h>
+
+#include "admit/admit.h"
 
 #define WAIT_TEXT_SIZE 48
 
 /* False if memory runs out. */
-bool refusal_page_write(const struct request *request, const struct counter *over,
-                        const char *notice, struct evbuffer *to);
+bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to);
 /* "45 seconds", "3 minutes": rounded up, so never too early. Returns `text`. */
 const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE]);
 

@@ -1,15 +1,11 @@
 /* stats.h: what a gateway has done since it started. Every request passes through here, so noting
  * one never allocates, and takes time only for the limits that applied to it.
  * The figures of a limit or handler outlast a reload that keeps its name. */
-#ifndef STINTD_GATEWAY_STATS_H
-#define STINTD_GATEWAY_STATS_H
+#ifndef STINTD_STATS_STATS_H
+#define STINTD_STATS_STATS_H
 
-#include "admit/limit_query.h"
+#include "admit/admit.h"
 #include "base/json.h"
-#include "conf/conf.h"
-
-struct gateway;
-struct request;
 
 /* What became of a request. Each has one, unless it left early or got `metrics` or `status`. */
 enum fate { FATE_ADMITTED, FATE_REFUSED, FATE_DENIED, FATE_INVALID, FATE_UNAVAILABLE, FATES };
@@ -37,7 +33,6 @@ struct histogram {
 struct limit_stats {
     int64_t rulings[RULINGS];
     int64_t bans;
-    int64_t last_request; /* so that several rates and slots count as one */
 };
 
 struct handler_stats {
@@ -55,7 +50,7 @@ struct stats_rows {
     struct conf *conf;
     struct limit_stats *limits;
     struct handler_stats *handlers;
-    struct heavy *heavy; /* NULL without a status page */
+    struct top_clients *top_clients; /* NULL without a status page */
 };
 
 struct stats {
@@ -80,20 +75,19 @@ bool stats_prepare(struct stats_rows *rows, struct conf *conf);
 void stats_adopt(struct stats *stats, struct stats_rows rows);
 void stats_rows_free(struct stats_rows *rows);
 
-/* The store has been asked, and has given its verdict. */
-void stats_note_asked(struct request *request);
-void stats_note_verdict(struct request *request);
-void stats_note_admitted(struct request *request);
-/* `limit` may be one that the rules do not have. */
-void stats_note_refused(struct request *request, const struct limit *limit);
-/* Any other answer of the gateway's own. */
-void stats_note_status(struct request *request, int status);
+/* The store has given its verdict, after `waited_us` if it had to ask Redis; else that is -1. */
+void stats_note_verdict(struct stats *stats, const struct admission *admission, int64_t waited_us);
+/* Once for each request, when it is admitted or refused. */
+void stats_note_decision(struct stats *stats, struct admission *admission);
+/* The gateway has answered an admitted request with this status, in its handler's place. */
+void stats_note_failure(struct stats *stats, const struct admission *admission, int status);
 /* The handler has ended. */
-void stats_note_run(struct request *request);
+void stats_note_run(struct stats *stats, const struct admission *admission, int64_t ms);
 
-/* stats_report.c */
-struct gauges stats_gauges(const struct gateway *gateway);
-/* Writes the counters as members of the object that is open. */
-void stats_write_json(const struct gateway *gateway, struct json *json);
+/* report.c: writes the counters as members of the object that is open. */
+void stats_write_json(const struct stats *stats, const struct gauges *gauges, struct json *json);
+/* prometheus.c. False if memory runs out. */
+bool stats_write_prometheus(const struct stats *stats, const struct gauges *gauges,
+                            struct evbuffer *to);
 
 #endif

@@ -1,0 +1,17 @@
+/* builtin.h: the built-in pages. Each writes its body, and returns its own header lines, or NULL if
+ * memory runs out. */
+#ifndef STINTD_PAGES_BUILTIN_H
+#define STINTD_PAGES_BUILTIN_H
+
+#include "stats/stats.h"
+
+#define REPLY_JSON "Content-Type: application/json\r\n"
+
+/* `query` is a peek, with its results. */
+const char *quota_page_write(struct facts *facts, const struct limit_query *query,
+                             struct evbuffer *body);
+/* `metrics` or `status`, whichever the admission is for. */
+const char *staff_page_write(struct admission *admission, struct stats *stats,
+                             const struct gauges *gauges, struct evbuffer *body);
+
+#endif

@@ -1,0 +1,28 @@
+/* challenge.h: what an HTML refusal does to let a person through next time: it sets the cookie of
+ * known visitors, and has the browser reload. A browser that comes back without the cookie is told
+ * so, and gets no further reload. */
+#ifndef STINTD_PAGES_CHALLENGE_H
+#define STINTD_PAGES_CHALLENGE_H
+
+#include <event2/buffer.h>
+
+#include "admit/visitor.h"
+
+/* The browsers that were lately told to reload. Zeroed, it is empty; free `sent` at the end. */
+struct challenges {
+    struct sent_challenge *sent;
+};
+
+struct challenge {
+    char cookie[VISITOR_VALUE_SIZE]; /* to set; or empty */
+    int64_t reload_after_s;          /* or 0 */
+    const char *notice;              /* for the page; may be empty */
+};
+
+struct challenge challenge_plan(struct challenges *challenges, struct facts *facts,
+                                int64_t retry_after_s);
+/* False if memory runs out. */
+bool challenge_add_headers(const struct facts *facts, const struct challenge *plan,
+                           struct evbuffer *to);
+
+#endif

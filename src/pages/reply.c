@@ -1,0 +1,182 @@
+#include "config.h"
+
+#include "pages/reply.h"
+
+#include <inttypes.h>
+
+#include "admit/cors.h"
+#include "base/stream.h"
+#include "pages/rate_headers.h"
+#include "pages/refusal_page.h"
+#include "proto/accept.h"
+
+static const struct status {
+    int code;
+    const char *reason, *error, *detail;
+} statuses[] = {
+    {400, "Bad Request", "bad_request", "the body is not as long as the request said"},
+    {402, "Payment Required", NULL, NULL},
+    {403, "Forbidden", "forbidden", "this page is not open to your address"},
+    {404, "Not Found", "not_found", "there is no such page"},
+    {405, "Method Not Allowed", "method_not_allowed", NULL},
+    {408, "Request Timeout", "request_timeout", "the body did not arrive in time"},
+    {413, "Content Too Large", "body_too_large", "the body is larger than this site accepts"},
+    {429, "Too Many Requests", NULL, NULL},
+    {431, "Request Header Fields Too Large", "headers_too_large", NULL},
+    {502, "Bad Gateway", "bad_gateway", "the application failed to answer"},
+    {503, "Service Unavailable", "unavailable", "the site cannot take this request just now"},
+    {504, "Gateway Timeout", "gateway_timeout", "the application did not answer in time"},
+    {0, "Refused", NULL, NULL},
+};
+
+static const struct status *status_of(int code)
+{
+    const struct status *status = statuses;
+    while (status->code != code && status->code != 0)
+        status++;
+    return status;
+}
+
+static bool add_cors_headers(const struct facts *facts, struct evbuffer *to)
+{
+    const char *origin = cors_origin(facts);
+
+    return origin == NULL ||
+           evbuffer_add_printf(
+               to,
+               "Access-Control-Allow-Origin: %s\r\n%sVary: Origin\r\n"
+               "Access-Control-Expose-Headers: Retry-After, X-RateLimit-Limit, "
+               "X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy, "
+               "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset\r\n",
+               origin, *origin != '*' ? "Access-Control-Allow-Credentials: true\r\n" : "") > 0;
+}
+
+static bool grant_preflight(const struct facts *facts, struct evbuffer *to)
+{
+    const char *headers = cors_asked_for(facts, "HTTP_ACCESS_CONTROL_REQUEST_HEADERS");
+
+    return evbuffer_add_printf(to,
+                               "Status: 204 No Content\r\nCache-Control: no-store\r\n"
+                               "Access-Control-Max-Age: 0\r\nAccess-Control-Allow-Methods: %s\r\n",
+                               cors_asked_for(facts, "HTTP_ACCESS_CONTROL_REQUEST_METHOD")) > 0 &&
+           (headers == NULL ||
+            evbuffer_add_printf(to, "Access-Control-Allow-Headers: %s\r\n", headers) > 0) &&
+           add_cors_headers(facts, to) && evbuffer_add(to, "\r\n", 2) == 0;
+}
+
+/* What the client is told. It needs no escaping in JSON. NULL if memory runs out. */
+static const char *detail_of(const struct admission *admission)
+{
+    const struct decision *decision = &admission->decision;
+    struct arena *arena = &admission->facts.vars->arena;
+    char wait[WAIT_TEXT_SIZE];
+
+    /* The cause of these is for the administrator only. */
+    if (decision->kind == DECISION_FORBIDDEN || decision->kind == DECISION_OVERLOADED)
+        return status_of(decision->status)->detail;
+    if (!decision_has_wait(decision))
+        return decision->cause != NULL ? decision->cause : status_of(decision->status)->detail;
+    wait_in_words(decision_retry_after_s(decision), wait);
+    if (decision->kind == DECISION_MANUAL_BAN)
+        return arena_join(arena, "the site has banned you; try again in ", wait, JOIN_END);
+    return arena_join(arena, "the limit '", decision->rule, "' (", decision->rate,
+                      ") is used up; try again in ", wait, JOIN_END);
+}
+
+static bool write_json(const struct decision *decision, const char *detail, struct evbuffer *body)
+{
+    const struct status *status = status_of(decision->status);
+    const int64_t retry_after_s = decision_retry_after_s(decision);
+    bool written =
+        evbuffer_add_printf(body,
+                            "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%d,"
+                            "\"detail\":\"%s\",\"error\":\"%s\"",
+                            status->reason, decision->status, detail,
+                            decision_has_wait(decision) ? "rate_limited" : status->error) > 0;
+
+    if (decision_has_wait(decision))
+        written &= evbuffer_add_printf(body, ",\"limit\":\"%s\",\"rate\":\"%s\"", decision->rule,
+                                       decision->rate) > 0;
+    if (retry_after_s > 0)
+        written &= evbuffer_add_printf(body, ",\"retryAfter\":%" PRId64, retry_after_s) > 0;
+    return written && evbuffer_add_printf(body, "}\n") > 0;
+}
+
+/* Returns the body's type, or NULL if memory runs out. */
+static const char *write_body(struct admission *admission, struct challenges *challenges,
+                              struct challenge *challenge, struct evbuffer *body)
+{
+    const struct decision *decision = &admission->decision;
+    const enum media media = accept_choose(vars_get(admission->facts.vars, "HTTP_ACCEPT"));
+
+    if (media == MEDIA_HTML && decision_has_wait(decision)) {
+        *challenge =
+            challenge_plan(challenges, &admission->facts, decision_retry_after_s(decision));
+        return refusal_page_write(admission, challenge->notice, body) ? "text/html; charset=utf-8"
+                                                                      : NULL;
+    }
+
+    const char *detail = detail_of(admission);
+    if (detail != NULL && media == MEDIA_JSON)
+        return write_json(decision, detail, body) ? "application/problem+json" : NULL;
+    if (detail == NULL ||
+        evbuffer_add_printf(body, "%s: %s.\n", status_of(decision->status)->reason, detail) < 0)
+        return NULL;
+    return "text/plain; charset=utf-8";
+}
+
+static bool end_head(const struct facts *facts, struct evbuffer *body, struct evbuffer *to)
+{
+    return evbuffer_add(to, "\r\n", 2) == 0 &&
+           (vars_method_is(facts->vars, "HEAD") || evbuffer_add_buffer(to, body) == 0);
+}
+
+static bool write_refusal(struct admission *admission, struct challenges *challenges,
+                          struct evbuffer *body, struct evbuffer *to)
+{
+    const struct facts *facts = &admission->facts;
+    const int status = admission->decision.status;
+    const int64_t retry_after_s = decision_retry_after_s(&admission->decision);
+    struct challenge challenge = {.notice = ""};
+    const char *type = write_body(admission, challenges, &challenge, body);
+
+    return type != NULL &&
+           evbuffer_add_printf(to,
+                               "Status: %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                               "Cache-Control: no-store\r\n%s",
+                               status, status_of(status)->reason, type, evbuffer_get_length(body),
+                               status == 405 ? "Allow: GET, HEAD\r\n" : "") > 0 &&
+           (retry_after_s == 0 ||
+            evbuffer_add_printf(to, "Retry-After: %" PRId64 "\r\n", retry_after_s) > 0) &&
+           rate_headers_add(admission, to, "\r\n") && add_cors_headers(facts, to) &&
+           challenge_add_headers(facts, &challenge, to) && end_head(facts, body, to);
+}
+
+bool reply_decision(struct admission *admission, struct challenges *challenges, struct evbuffer *to)
+{
+    const struct decision *decision = &admission->decision;
+
+    /* A browser hides a refused preflight from the script. So it is granted, and the request that
+     * follows gets the refusal. */
+    if (decision->kind == DECISION_PREFLIGHT ||
+        (decision_has_wait(decision) && cors_is_preflight(&admission->facts)))
+        return grant_preflight(&admission->facts, to);
+
+    struct evbuffer *body = evbuffer_new();
+    const bool written = body != NULL && write_refusal(admission, challenges, body, to);
+    buffer_free(body);
+    return written;
+}
+
+/* Scripts of other origins may read a caller's own quota, but not the pages for staff. */
+bool reply_page(const struct admission *admission, const char *headers, struct evbuffer *body,
+                struct evbuffer *to)
+{
+    return evbuffer_add_printf(to,
+                               "Status: 200 OK\r\n%sContent-Length: %zu\r\n"
+                               "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+                               headers, evbuffer_get_length(body)) > 0 &&
+           rate_headers_add(admission, to, "\r\n") &&
+           (admit_is_staff_page(admission) || add_cors_headers(&admission->facts, to)) &&
+           end_head(&admission->facts, body, to);
+}

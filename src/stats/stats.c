@@ -1,0 +1,200 @@
+#include "config.h"
+
+#include "stats/stats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "stats/top_clients.h"
+
+const char *const fate_names[] = {"admitted", "refused", "denied", "invalid", "unavailable"};
+const char *const ruling_names[] = {"admitted", "refused", "would_refuse"};
+const char *const decider_names[] = {"redis", "memory", "remembered", "fallback"};
+const char *const failure_names[] = {"error", "busy", "timeout"};
+
+const int64_t redis_bounds_us[] = {100,   250,   500,   1000,   2500,   5000,
+                                   10000, 25000, 50000, 100000, 250000, 1000000};
+const int64_t handler_bounds_us[] = {5000,   10000,   25000,   50000,   100000,   250000,
+                                     500000, 1000000, 2500000, 5000000, 10000000, 60000000};
+
+static struct limit_stats *limit_named(const struct stats_rows *rows, const char *name)
+{
+    for (size_t i = 0; i < rows->conf->limit_count; i++)
+        if (strcmp(rows->conf->limits[i].name, name) == 0)
+            return &rows->limits[i];
+    return NULL;
+}
+
+static struct handler_stats *handler_named(const struct stats_rows *rows, const char *name)
+{
+    for (size_t i = 0; i < rows->conf->handler_count; i++)
+        if (strcmp(rows->conf->handlers[i].name, name) == 0)
+            return &rows->handlers[i];
+    return NULL;
+}
+
+bool stats_prepare(struct stats_rows *rows, struct conf *conf)
+{
+    bool has_status = false;
+
+    for (size_t i = 0; i < conf->handler_count; i++)
+        has_status |= conf->handlers[i].builtin == BUILTIN_STATUS;
+    rows->conf = conf_hold(conf);
+    rows->top_clients = has_status ? top_clients_new() : NULL;
+    rows->limits = calloc(conf->limit_count + 1, sizeof *rows->limits);
+    rows->handlers = calloc(conf->handler_count + 1, sizeof *rows->handlers);
+    return rows->limits != NULL && rows->handlers != NULL &&
+           (rows->top_clients != NULL || !has_status);
+}
+
+void stats_rows_free(struct stats_rows *rows)
+{
+    free(rows->limits);
+    free(rows->handlers);
+    free(rows->top_clients);
+    conf_release(rows->conf);
+}
+
+bool stats_init(struct stats *stats, struct conf *conf)
+{
+    stats->started_ms = clock_steady_ms();
+    stats->started_wall_ms = clock_wall_ms();
+    return stats_prepare(&stats->rows, conf);
+}
+
+void stats_adopt(struct stats *stats, struct stats_rows rows)
+{
+    for (size_t i = 0; i < rows.conf->limit_count; i++) {
+        const struct limit_stats *old = limit_named(&stats->rows, rows.conf->limits[i].name);
+        if (old != NULL)
+            rows.limits[i] = *old;
+    }
+    for (size_t i = 0; i < rows.conf->handler_count; i++) {
+        const struct handler_stats *old = handler_named(&stats->rows, rows.conf->handlers[i].name);
+        if (old != NULL)
+            rows.handlers[i] = *old;
+    }
+    if (rows.top_clients != NULL && stats->rows.top_clients != NULL) {
+        struct top_clients *empty = rows.top_clients;
+        rows.top_clients = stats->rows.top_clients;
+        stats->rows.top_clients = empty;
+    }
+    stats_rows_free(&stats->rows);
+    stats->rows = rows;
+}
+
+/* Only a request that began before a reload has to search. NULL if there is no such limit now. */
+static struct limit_stats *of_limit(const struct stats *stats, const struct admission *admission,
+                                    const struct limit *limit)
+{
+    const struct stats_rows *rows = &stats->rows;
+
+    return admission->facts.conf == rows->conf ? &rows->limits[limit->number]
+                                               : limit_named(rows, limit->name);
+}
+
+static struct handler_stats *of_handler(const struct stats *stats,
+                                        const struct admission *admission)
+{
+    const struct stats_rows *rows = &stats->rows;
+
+    if (admission->facts.conf == rows->conf)
+        return &rows->handlers[admission->handler - rows->conf->handlers];
+    return handler_named(rows, admission->handler->name);
+}
+
+static void observe(struct histogram *histogram, const int64_t *bounds_us, int64_t us)
+{
+    size_t i = 0;
+
+    while (i < HISTOGRAM_BOUNDS && us > bounds_us[i])
+        i++;
+    if (i < HISTOGRAM_BOUNDS)
+        histogram->buckets[i]++;
+    histogram->count++;
+    histogram->sum_us += us;
+}
+
+void stats_note_verdict(struct stats *stats, const struct admission *admission, int64_t waited_us)
+{
+    const struct limit_query *query = admission->query;
+
+    stats->decisions[min64(query->decided_by, DECIDER_FALLBACK)]++;
+    if (waited_us >= 0)
+        observe(&stats->redis_time, redis_bounds_us, waited_us);
+    for (size_t i = 0; i < query->count; i++) {
+        const struct counter *counter = &query->counters[i];
+        struct limit_stats *limit = counter->ban_begins && counter->result.wait_ms > 0
+                                        ? of_limit(stats, admission, counter->limit)
+                                        : NULL;
+        if (limit != NULL)
+            limit->bans++;
+    }
+}
+
+static void note_ruling(struct stats *stats, const struct admission *admission,
+                        const struct limit *limit, enum ruling ruling)
+{
+    struct limit_stats *row = of_limit(stats, admission, limit);
+
+    if (row != NULL)
+        row->rulings[ruling]++;
+}
+
+static enum fate fate_of(const struct decision *decision)
+{
+    if (decision->kind == DECISION_PASS)
+        return FATE_ADMITTED;
+    if (decision_has_wait(decision))
+        return FATE_REFUSED;
+    return decision->status == 403   ? FATE_DENIED
+           : decision->status == 503 ? FATE_UNAVAILABLE
+                                     : FATE_INVALID;
+}
+
+void stats_note_decision(struct stats *stats, struct admission *admission)
+{
+    const enum fate fate = admission->admitted ? FATE_ADMITTED : fate_of(&admission->decision);
+    struct decision watched;
+
+    stats->fates[fate]++;
+    if (fate == FATE_INVALID)
+        return;
+    if (fate == FATE_REFUSED && admission->decision.limit != NULL)
+        note_ruling(stats, admission, admission->decision.limit, RULING_REFUSED);
+    for (size_t i = 0; fate == FATE_ADMITTED && i < admission->claim_count; i++) {
+        const struct claim *claim = &admission->claims[i];
+        note_ruling(stats, admission, claim->limit,
+                    claim->over_cap || admit_would_refuse(admission, claim, &watched)
+                        ? RULING_WOULD_REFUSE
+                        : RULING_ADMITTED);
+    }
+
+    const int64_t now_ms = clock_steady_ms();
+    const int64_t number = now_ms / SECOND_MS;
+    struct second *second = &stats->history[number % HISTORY_SLOTS];
+    if (second->number != number)
+        *second = (struct second){.number = number};
+    ++*(fate == FATE_ADMITTED ? &second->admitted : &second->refused);
+    if (stats->rows.top_clients != NULL)
+        top_clients_note(stats->rows.top_clients, &admission->facts, fate == FATE_ADMITTED, now_ms);
+}
+
+void stats_note_failure(struct stats *stats, const struct admission *admission, int status)
+{
+    struct handler_stats *handler = status >= 500 ? of_handler(stats, admission) : NULL;
+
+    if (handler != NULL)
+        handler->failures[status == 504   ? FAILURE_TIMEOUT
+                          : status == 503 ? FAILURE_BUSY
+                                          : FAILURE_ERROR]++;
+}
+
+void stats_note_run(struct stats *stats, const struct admission *admission, int64_t ms)
+{
+    struct handler_stats *handler = of_handler(stats, admission);
+
+    if (handler != NULL)
+        observe(&handler->time, handler_bounds_us, ms * 1000);
+}
