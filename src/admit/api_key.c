@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "admit/facts.h"
+#include "admit/params.h"
 #include "base/digest.h"
 #include "conf/keyring.h"
 
@@ -88,12 +88,10 @@ static void search_variable(struct search *search, const struct vars *vars, cons
         offer(search, span_of(value));
 }
 
-static void search_pairs(struct search *search, const struct pairs *pairs,
-                         const struct source *source)
+static void offer_id(void *context, struct span value)
 {
-    for (size_t i = 0; i < pairs->count; i++)
-        if (source_names(source, &pairs->items[i]))
-            offer(search, pairs->items[i].value);
+    const struct search *search = context;
+    add_id(search->facts, search->ids, value);
 }
 
 static struct search search_source(struct facts *facts, const struct source *source,
@@ -107,12 +105,11 @@ static struct search search_source(struct facts *facts, const struct source *sou
         search_header(&search, facts->vars, source->name, false);
     } else if (source->kind == SOURCE_VAR) {
         search_variable(&search, facts->vars, source->name);
-    } else if (source->kind == SOURCE_COOKIE) {
-        search_pairs(&search, facts_cookies(facts), source);
     } else {
-        search_pairs(&search, facts_params(facts), source);
-        if (search.value.length == 0)
-            search_pairs(&search, &facts->original_params, source);
+        struct key_search pairs = {
+            .source = source, .each = ids ? offer_id : NULL, .context = &search};
+        search.value = params_key(facts, &pairs);
+        search.conflict = pairs.conflict;
     }
     return search;
 }

@@ -6,22 +6,7 @@
 
 #include "base/digest.h"
 
-/* As in PHP: the first cookie of a name, and the last parameter. */
-static struct span pair_value(const struct pairs *pairs, const struct source *source)
-{
-    struct span value = {NULL, 0};
-
-    for (size_t i = 0; i < pairs->count; i++) {
-        if (source_names(source, &pairs->items[i])) {
-            value = pairs->items[i].value;
-            if (source->kind == SOURCE_COOKIE)
-                break;
-        }
-    }
-    return value;
-}
-
-static struct span value_of(struct facts *facts, const struct source *source)
+static struct span value_of(struct facts *facts, const struct source *source, size_t reading)
 {
     switch (source->kind) {
     case SOURCE_USER:
@@ -31,11 +16,8 @@ static struct span value_of(struct facts *facts, const struct source *source)
     case SOURCE_HOST:
         return span_of(facts_host(facts));
     case SOURCE_COOKIE:
-        return pair_value(facts_cookies(facts), source);
-    case SOURCE_PARAM: {
-        const struct span value = pair_value(facts_params(facts), source);
-        return value.text != NULL ? value : pair_value(&facts->original_params, source);
-    }
+    case SOURCE_PARAM:
+        return params_value(facts, source, reading);
     default:
         return span_of(facts_variable(facts, source->name));
     }
@@ -50,18 +32,18 @@ static const char *address_part(const struct facts *facts, const struct source *
 }
 
 /* NULL if the request has no such value. */
-static const char *part_of(struct facts *facts, const struct source *source,
+static const char *part_of(struct facts *facts, const struct source *source, size_t reading,
                            char text[ADDR_TEXT_SIZE])
 {
     if (source->kind == SOURCE_IP)
         return address_part(facts, source, text);
     if (source->kind == SOURCE_KEY)
         return facts_key_for_rule(facts)->id;
-    const struct span value = value_of(facts, source);
+    const struct span value = value_of(facts, source, reading);
     return value.length > 0 ? digest_text(value, text) : NULL;
 }
 
-const char *client_name(struct facts *facts, const struct sources *per)
+static const char *name_of(struct facts *facts, const struct sources *per, size_t reading)
 {
     const char *name = "";
     bool has_address = false;
@@ -75,7 +57,7 @@ const char *client_name(struct facts *facts, const struct sources *per)
     for (size_t i = 0; name != NULL && i < per->count; i++) {
         const struct source *source = &per->items[i];
         const char *word = source->word;
-        const char *part = part_of(facts, source, text);
+        const char *part = part_of(facts, source, reading, text);
         /* Leaving a value out buys no freedom: the address stands in for it, once. */
         if (part == NULL && has_address)
             continue;
@@ -87,4 +69,36 @@ const char *client_name(struct facts *facts, const struct sources *per)
         name = arena_join(&facts->vars->arena, name, *name ? "," : "", word, "=", part, JOIN_END);
     }
     return name;
+}
+
+const char *client_name(struct facts *facts, const struct sources *per)
+{
+    return name_of(facts, per, 0);
+}
+
+static bool in_doubt(struct facts *facts, const struct sources *per)
+{
+    for (const struct source *source = per->items; source < per->items + per->count; source++)
+        if ((source->kind == SOURCE_PARAM || source->kind == SOURCE_COOKIE) &&
+            params_in_doubt(facts, source))
+            return true;
+    return false;
+}
+
+size_t client_names(struct facts *facts, const struct sources *per,
+                    const char *names[CLIENT_NAMES_MAX])
+{
+    const size_t readings = in_doubt(facts, per) ? READINGS : 1;
+    size_t count = 0;
+
+    for (size_t reading = 0; reading < readings; reading++) {
+        names[count] = name_of(facts, per, reading);
+        if (names[count] == NULL)
+            return 0;
+        size_t same = 0;
+        while (strcmp(names[same], names[count]) != 0)
+            same++;
+        count += same == count;
+    }
+    return count;
 }

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "proto/forwarded.h"
+
 /* nginx sends a repeated header as several variables, in order. Under lighttpd a second variable
  * is the client's X_Forwarded_For, in a position of its choosing, so neither can be believed. */
 static const char *client_header(struct vars *vars, const char *name)
@@ -29,48 +31,30 @@ static const char *client_header(struct vars *vars, const char *name)
     return joined;
 }
 
-static struct span take_last_hop(struct span *list)
+static bool is_proxy(const struct facts *facts, struct span node)
 {
-    size_t start = list->length;
-
-    while (start > 0 && list->text[start - 1] != ',')
-        start--;
-    const struct span hop = {list->text + start, list->length - start};
-    list->length = start > 0 ? start - 1 : 0;
-    return span_trim(hop);
-}
-
-/* The `for` of one element of a Forwarded header (RFC 7239). */
-static struct span forwarded_for(struct span element)
-{
-    struct span pair;
-    struct span name;
-
-    while (span_next(&element, ";", &pair)) {
-        if (!span_next(&pair, "=", &name) || !span_is(span_trim(name), "for"))
-            continue;
-        pair = span_trim(pair);
-        return pair.length >= 2 && *pair.text == '"' ? (struct span){pair.text + 1, pair.length - 2}
-                                                     : pair;
-    }
-    return span_of("");
+    return facts_address_in(facts, &facts->conf->trusted_proxies) ||
+           (facts->conf->trusts_unix && forwarded_is_unix(node));
 }
 
 static void find_address(struct facts *facts)
 {
     const struct conf *conf = facts->conf;
+    struct span node = span_of(vars_get(facts->vars, "REMOTE_ADDR"));
 
-    facts->has_address = addr_parse(span_of(vars_get(facts->vars, "REMOTE_ADDR")), &facts->address);
-    if (!facts_address_in(facts, &conf->trusted_proxies))
+    facts->has_address = addr_parse(node, &facts->address);
+    if (!is_proxy(facts, node))
         return;
 
-    const bool standard = strcmp(conf->client_header, "HTTP_FORWARDED") == 0;
+    const enum hop_format format = forwarded_format(conf->client_header);
     struct span hops = span_of(client_header(facts->vars, conf->client_header));
-    while (hops.length > 0 && facts_address_in(facts, &conf->trusted_proxies)) {
-        const struct span hop = take_last_hop(&hops);
-        facts->forwarded |= hop.length > 0;
-        if (hop.length > 0)
-            facts->has_address = addr_parse(standard ? forwarded_for(hop) : hop, &facts->address);
+    while (hops.length > 0 && is_proxy(facts, node)) {
+        const struct span element = forwarded_take_last(&hops, format);
+        if (element.length == 0)
+            continue;
+        node = forwarded_node(element, format);
+        facts->forwarded = true;
+        facts->has_address = forwarded_address(node, format, &facts->address);
     }
 }
 
@@ -80,13 +64,21 @@ void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars,
         (struct facts){.conf = conf, .vars = vars, .now_ms = now_ms, .address_text = "unknown"};
     facts->paths = uri_paths(vars);
     find_address(facts);
+    facts->translated = facts->has_address && addr_from_nat64(&facts->address);
     if (facts->has_address)
         addr_format(&facts->address, ADDR_V4_BITS, ADDR_BITS, facts->address_text);
 }
 
 bool facts_address_in(const struct facts *facts, const struct netset *set)
 {
-    return facts->has_address && netset_contains(set, &facts->address);
+    if (!facts->has_address)
+        return false;
+    if (netset_contains(set, &facts->address))
+        return true;
+    if (!facts->translated)
+        return false;
+    const struct addr as_sent = addr_to_nat64(&facts->address);
+    return netset_contains(set, &as_sent);
 }
 
 const char *facts_host(struct facts *facts)
@@ -96,47 +88,92 @@ const char *facts_host(struct facts *facts)
     return facts->host;
 }
 
-const struct pairs *facts_params(struct facts *facts)
+static struct pair_list query_of(const char *text)
 {
-    struct vars *vars = facts->vars;
-
-    if (!facts->has_params) {
-        facts->params = uri_params(&vars->arena, vars_get(vars, "QUERY_STRING"));
-        facts->original_params = uri_params(&vars->arena, uri_original_query(vars));
-        facts->has_params = true;
-    }
-    return &facts->params;
+    const struct span query = span_of(text);
+    return (struct pair_list){query, query.length > 0 ? pairs_query_syntaxes(text) : 0};
 }
 
-const struct pairs *facts_cookies(struct facts *facts)
+const struct pair_list *facts_query(struct facts *facts)
 {
-    if (!facts->has_cookies) {
-        facts->cookies = uri_cookies(facts->vars);
-        facts->has_cookies = true;
+    if (!facts->has_query) {
+        facts->query = query_of(vars_get(facts->vars, "QUERY_STRING"));
+        facts->original_query = query_of(uri_original_query(facts->vars));
+        facts->has_query = true;
     }
+    return &facts->query;
+}
+
+/* Without its syntaxes, which stintd's own cookies do not need. */
+static struct pair_list *cookie_header(struct facts *facts)
+{
+    if (facts->cookies.text.text == NULL)
+        facts->cookies.text = span_of(vars_filled(facts->vars, "HTTP_COOKIE"));
     return &facts->cookies;
+}
+
+const struct pair_list *facts_cookies(struct facts *facts)
+{
+    struct pair_list *cookies = cookie_header(facts);
+
+    if (cookies->syntaxes == 0 && cookies->text.length > 0)
+        cookies->syntaxes = pairs_cookie_syntaxes(cookies->text.text);
+    return cookies;
+}
+
+char *facts_scratch(struct facts *facts, size_t size)
+{
+    if (size > facts->scratch_size) {
+        /* Doubling keeps the sum of the outgrown rooms below the last. */
+        size = size > 2 * facts->scratch_size ? size : 2 * facts->scratch_size;
+        facts->scratch = arena_alloc(&facts->vars->arena, size);
+        facts->scratch_size = facts->scratch != NULL ? size : 0;
+    }
+    return facts->scratch;
+}
+
+struct pairs facts_pairs(struct facts *facts, const struct pair_list *list, enum syntax syntax)
+{
+    char *buffer =
+        list->text.length > 0 ? facts_scratch(facts, list->text.length + PAIRS_SPARE) : NULL;
+
+    return (struct pairs){
+        .rest = buffer != NULL ? list->text.text : NULL, .syntax = syntax, .buffer = buffer};
+}
+
+const char *facts_param(struct facts *facts, const char *name)
+{
+    struct pairs pairs = facts_pairs(facts, facts_query(facts), QUERY_SEMICOLON);
+    struct pairs last = {.number = 0};
+    size_t length = 0;
+
+    while (pairs_next(&pairs))
+        if (strcmp(pairs.name.text, name) == 0)
+            last = pairs;
+    if (last.number == 0)
+        return NULL;
+    const char *value = pairs_value(&last, &length);
+    return arena_copy(&facts->vars->arena, value, length);
+}
+
+bool facts_next_cookie(struct facts *facts, const char *name, size_t *at, struct span *value)
+{
+    struct pairs pairs = facts_pairs(facts, cookie_header(facts), COOKIE_PHP);
+
+    if (pairs.rest == NULL)
+        return false;
+    for (pairs.rest += *at; pairs_next(&pairs);) {
+        if (strcmp(pairs.name.text, name) == 0) {
+            value->text = pairs_value(&pairs, &value->length);
+            *at = (size_t)(pairs.rest - facts->cookies.text.text);
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *facts_variable(const struct facts *facts, const char *name)
 {
     const char *passed_as = vars_redirected_name(facts->vars, name);
     return vars_get(facts->vars, passed_as != NULL ? passed_as : name);
-}
-
-static char as_php_spells(char c)
-{
-    return (char)(c == '.' || c == ' ' || c == '[' ? '_' : c);
-}
-
-/* Letter case counts here, as it does for the handler: ?user=a&USER=b is user a. */
-bool source_names(const struct source *source, const struct pair *pair)
-{
-    const char *wanted = source->name;
-    const char *name = pair->name + strspn(pair->name, " ");
-
-    while (*wanted != '\0' && as_php_spells(*wanted) == as_php_spells(*name)) {
-        wanted++;
-        name++;
-    }
-    return *wanted == '\0' && *name == '\0';
 }

@@ -5,6 +5,7 @@
 #define STINTD_ADMIT_FACTS_H
 
 #include "conf/conf.h"
+#include "proto/pairs.h"
 #include "proto/uri.h"
 
 struct api_key {
@@ -15,19 +16,28 @@ struct api_key {
     const char *plan; /* likewise */
 };
 
+/* A query or a Cookie header. */
+struct pair_list {
+    struct span text;
+    unsigned syntaxes; /* the SYNTAX_BITs that read it differently; none if it is empty */
+};
+
 struct facts {
     const struct conf *conf;
     struct vars *vars;
     int64_t now_ms; /* since 1970, at its arrival */
     struct paths paths;
     bool has_address;
-    bool forwarded; /* a trusted proxy named the client */
+    bool forwarded;  /* a trusted proxy named the client */
+    bool translated; /* it came by NAT64, and `address` is the IPv4 address inside */
     struct addr address;
     char address_text[ADDR_TEXT_SIZE]; /* or "unknown" */
 
     const char *host;
-    bool has_params, has_cookies;
-    struct pairs params, original_params, cookies;
+    bool has_query;
+    struct pair_list query, original_query, cookies;
+    char *scratch;
+    size_t scratch_size;
     struct api_key key;
     bool key_matters; /* a rule has read it */
     int visitor;      /* VISITOR_ANY until it is asked */
@@ -38,13 +48,20 @@ struct facts {
 void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars, int64_t now_ms);
 bool facts_address_in(const struct facts *facts, const struct netset *set);
 const char *facts_host(struct facts *facts);
-/* Of QUERY_STRING. Also fills in `original_params`: those that a rewrite replaced. */
-const struct pairs *facts_params(struct facts *facts);
-const struct pairs *facts_cookies(struct facts *facts);
+/* QUERY_STRING. Also fills in `original_query`: the one that a rewrite replaced. */
+const struct pair_list *facts_query(struct facts *facts);
+const struct pair_list *facts_cookies(struct facts *facts);
+/* Room for text that is needed only until the next call. NULL if memory runs out. */
+char *facts_scratch(struct facts *facts, size_t size);
+/* Starts to read a list. The reader uses the scratch room, so only one can be at work. */
+struct pairs facts_pairs(struct facts *facts, const struct pair_list *list, enum syntax syntax);
+/* For stintd's own parameters; params.h reads the application's. The last value, or NULL. */
+const char *facts_param(struct facts *facts, const char *name);
+/* Steps through the cookies of one name. Start with `*at` as 0. A value is decoded and terminated,
+ * and lies in the scratch room. */
+bool facts_next_cookie(struct facts *facts, const char *name, size_t *at, struct span *value);
 /* A variable under its own name or, after a rewrite, Apache's name for it. NULL if absent. */
 const char *facts_variable(const struct facts *facts, const char *name);
-/* Whether the parameter or cookie is the one that `source` names. */
-bool source_names(const struct source *source, const struct pair *pair);
 
 /* api_key.c */
 const struct api_key *facts_key(struct facts *facts);

@@ -2,9 +2,10 @@
 
 #include "admit/match.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "admit/params.h"
 #include "admit/visitor.h"
 
 enum known { NOT_KNOWN, KNOWN_FALSE, KNOWN_TRUE };
@@ -27,76 +28,32 @@ static bool path_holds(const struct paths *paths, const struct strings *patterns
             any_glob(patterns, paths->requested));
 }
 
-/* HEAD costs a handler as much as GET does. */
-static bool method_holds(const struct vars *vars, const struct strings *methods)
+/* HEAD costs a handler as much as GET does. Some programs take "post" for POST, and some do not. */
+static bool method_holds(const struct vars *vars, const struct strings *methods, enum stance stance)
 {
-    for (size_t i = 0; i < methods->count; i++)
-        if (vars_method_is(vars, methods->items[i]) ||
-            (strcmp(methods->items[i], "GET") == 0 && vars_method_is(vars, "HEAD")))
+    int (*const compare)(const char *, const char *) =
+        stance == MATCH_NARROWLY ? strcmp : strcasecmp;
+    const char *method = vars_get(vars, "REQUEST_METHOD");
+
+    for (size_t i = 0; method != NULL && i < methods->count; i++)
+        if (compare(method, methods->items[i]) == 0 ||
+            (strcmp(methods->items[i], "GET") == 0 && compare(method, "HEAD") == 0))
             return true;
     return false;
 }
 
 static bool holds_in_any_case(struct facts *facts, const struct term *term, const char *value)
 {
-    if (term->value == NULL)
-        return true;
-    char *folded = text_lower(strdup(value));
-    const bool holds = folded != NULL && text_glob(term->folded_value, folded);
-    facts->vars->arena.failed |= folded == NULL;
-    free(folded);
-    return holds;
-}
+    const size_t size = strlen(value) + 1;
+    char *copy = facts_scratch(facts, size);
 
-static bool any_param_widely(struct facts *facts, const struct pairs *params,
-                             const struct terms *terms)
-{
-    for (size_t p = 0; p < params->count; p++) {
-        const struct pair *pair = &params->items[p];
-        for (const struct term *term = terms->items; term < terms->items + terms->count; term++)
-            if (strcmp(pair->folded_name, term->folded_name) == 0 &&
-                (holds_in_any_case(facts, term, pair->value.text) ||
-                 (pair->index != NULL && holds_in_any_case(facts, term, pair->index))))
-                return true;
-    }
-    return false;
-}
-
-static bool param_is_exactly(const struct pair *pair, const struct terms *terms)
-{
-    for (const struct term *term = terms->items; term < terms->items + terms->count; term++)
-        if (strcmp(pair->name, term->name) == 0 && strlen(pair->value.text) == pair->value.length &&
-            (term->value == NULL || text_glob(term->value, pair->value.text)))
-            return true;
-    return false;
-}
-
-/* Some listed parameter is there, and everything that could be read as it is a listed item. */
-static bool any_param_narrowly(const struct pairs *params, const struct terms *terms)
-{
-    for (const struct term *term = terms->items; term < terms->items + terms->count; term++) {
-        size_t seen = 0;
-        size_t exact = 0;
-        for (size_t p = 0; p < params->count; p++) {
-            if (strcmp(params->items[p].folded_name, term->folded_name) == 0) {
-                seen++;
-                exact += param_is_exactly(&params->items[p], terms);
-            }
-        }
-        if (seen > 0 && exact == seen)
-            return true;
-    }
-    return false;
+    return copy != NULL && text_glob(term->folded_value, text_lower(memcpy(copy, value, size)));
 }
 
 static bool param_holds(struct facts *facts, const struct terms *terms, enum stance stance)
 {
-    const struct pairs *params = facts_params(facts);
-
-    if (stance == MATCH_NARROWLY)
-        return any_param_narrowly(params, terms);
-    return any_param_widely(facts, params, terms) ||
-           (stance == MATCH_WIDELY && any_param_widely(facts, &facts->original_params, terms));
+    return stance == MATCH_NARROWLY ? params_match_narrowly(facts, terms)
+                                    : params_match_widely(facts, terms, stance == MATCH_WIDELY);
 }
 
 static bool variable_holds(struct facts *facts, const struct terms *terms, enum stance stance)
@@ -133,7 +90,7 @@ bool conditions_hold(struct facts *facts, const struct conditions *conditions, e
     const enum stance opposite = stance == MATCH_NARROWLY ? MATCH_WIDELY : MATCH_NARROWLY;
 
     return (c->paths.count == 0 || path_holds(&facts->paths, &c->paths, stance)) &&
-           (c->methods.count == 0 || method_holds(facts->vars, &c->methods)) &&
+           (c->methods.count == 0 || method_holds(facts->vars, &c->methods, stance)) &&
            (c->hosts.count == 0 || any_glob(&c->hosts, facts_host(facts))) &&
            (!c->ips.given || facts_address_in(facts, &c->ips)) &&
            (c->params.count == 0 || param_holds(facts, &c->params, stance)) &&

@@ -64,14 +64,11 @@ static bool is_callers_own(const struct prospect *prospect, const struct sources
 /* From ?path=, which may have a query of its own. NULL without one. */
 static char *path_asked_about(struct facts *facts)
 {
-    const struct pairs *params = facts_params(facts);
+    const char *value = facts_param(facts, "path");
     char *path = NULL;
 
-    for (size_t i = params->count; path == NULL && i-- > 0;) {
-        const char *value = params->items[i].value.text;
-        if (strcmp(params->items[i].name, "path") == 0)
-            path = arena_printf(&facts->vars->arena, "/%.*s", (int)strcspn(value, "?"), value);
-    }
+    if (value != NULL)
+        path = arena_printf(&facts->vars->arena, "/%.*s", (int)strcspn(value, "?"), value);
     if (path != NULL)
         uri_normalise(path);
     return path;

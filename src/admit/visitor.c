@@ -52,15 +52,12 @@ static bool is_valid(const struct facts *facts, struct span value)
 bool visitor_known(struct facts *facts)
 {
     if (facts->visitor == VISITOR_ANY && facts->conf->secret != NULL && facts->has_address) {
-        const struct pairs *cookies = facts_cookies(facts);
+        struct span value;
+        size_t at = 0;
         facts->visitor = VISITOR_NEW;
-        for (size_t i = 0, tries = 0; i < cookies->count && tries < TRIES_MAX; i++) {
-            if (strcmp(cookies->items[i].name, VISITOR_COOKIE) != 0)
-                continue;
-            tries++;
-            if (is_valid(facts, cookies->items[i].value))
+        for (int i = 0; i < TRIES_MAX && facts_next_cookie(facts, VISITOR_COOKIE, &at, &value); i++)
+            if (is_valid(facts, value))
                 facts->visitor = VISITOR_KNOWN;
-        }
     }
     return facts->visitor == VISITOR_KNOWN;
 }

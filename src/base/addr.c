@@ -11,6 +11,7 @@
 #define V4_OFFSET 12
 
 static const uint8_t v4_prefix[V4_OFFSET] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+static const uint8_t nat64_prefix[V4_OFFSET] = {0, 0x64, 0xff, 0x9b};
 
 static bool parse_bare(const char *text, struct addr *addr)
 {
@@ -21,7 +22,7 @@ static bool parse_bare(const char *text, struct addr *addr)
 
 bool addr_parse(struct span text, struct addr *addr)
 {
-    char copy[80];
+    char copy[ADDR_WRITTEN_SIZE];
 
     text = span_trim(text);
     if (text.length == 0 || text.length >= sizeof copy)
@@ -46,6 +47,30 @@ bool addr_parse(struct span text, struct addr *addr)
 bool addr_is_v4(const struct addr *addr)
 {
     return memcmp(addr->bytes, v4_prefix, V4_OFFSET) == 0;
+}
+
+/* RFC 6052 keeps these out of the prefix, and they are the ones that lists of trust name. */
+static bool is_private_v4(const uint8_t *bytes)
+{
+    return bytes[0] == 0 || bytes[0] == 10 || bytes[0] == 127 ||
+           (bytes[0] == 100 && bytes[1] >> 6 == 1) || (bytes[0] == 169 && bytes[1] == 254) ||
+           (bytes[0] == 172 && bytes[1] >> 4 == 1) || (bytes[0] == 192 && bytes[1] == 168);
+}
+
+bool addr_from_nat64(struct addr *addr)
+{
+    if (memcmp(addr->bytes, nat64_prefix, V4_OFFSET) != 0 || is_private_v4(addr->bytes + V4_OFFSET))
+        return false;
+    memcpy(addr->bytes, v4_prefix, V4_OFFSET);
+    return true;
+}
+
+struct addr addr_to_nat64(const struct addr *v4)
+{
+    struct addr addr = *v4;
+
+    memcpy(addr.bytes, nat64_prefix, V4_OFFSET);
+    return addr;
 }
 
 static struct network network_around(const struct addr *addr, int bits)

@@ -9,6 +9,8 @@
 #include "base/text.h"
 
 #define ADDR_TEXT_SIZE 52
+/* Enough for one with brackets, a zone and a port. */
+#define ADDR_WRITTEN_SIZE 80
 #define ADDR_BITS 128
 #define ADDR_V4_BITS 32
 
@@ -23,6 +25,9 @@ struct network {
 /* Reads an address as proxies write it: a port, brackets and a zone are dropped. */
 bool addr_parse(struct span text, struct addr *addr);
 bool addr_is_v4(const struct addr *addr);
+/* If it is an IPv4 host as NAT64 shows it, in 64:ff9b::/96, makes it that IPv4 address. */
+bool addr_from_nat64(struct addr *addr);
+struct addr addr_to_nat64(const struct addr *v4);
 bool addr_is_loopback(const struct addr *addr);
 /* The network of that length around the address: "192.0.2.0/24", or "192.0.2.7" at full length.
  * Returns `text`. */

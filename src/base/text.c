@@ -108,25 +108,6 @@ size_t text_percent_decode(char *text, const char *keep)
     return (size_t)(out - text);
 }
 
-/* Follows php_register_variable_ex. */
-const char *text_fold_php_name(char *name)
-{
-    const char *index = NULL;
-    const size_t spaces = strspn(name, " ");
-
-    memmove(name, name + spaces, strlen(name + spaces) + 1);
-    text_lower(name);
-    char *open = strchr(name, '[');
-    char *close = open != NULL ? strchr(open, ']') : NULL;
-    if (close != NULL) {
-        *open = *close = '\0';
-        index = open + 1;
-    }
-    for (char *at = strpbrk(name, " .["); at != NULL; at = strpbrk(at, " .["))
-        *at = '_';
-    return index;
-}
-
 bool text_glob(const char *pattern, const char *text)
 {
     /* Most texts differ from a pattern before its first wildcard, and fnmatch is slow to start. */

@@ -44,10 +44,6 @@ int text_hex_byte(const char *digits);
  * not NULL, a NUL. Returns the new length. */
 size_t text_percent_decode(char *text, const char *keep);
 
-/* Turns the name of a parameter into what PHP would call it, in lower case and in place.
- * Returns the b of a[b], or NULL. */
-const char *text_fold_php_name(char *name);
-
 /* Shell-style matching in which `*` also crosses `/`. */
 bool text_glob(const char *pattern, const char *text);
 

@@ -36,7 +36,6 @@ struct strings {
 struct term {
     const char *name;         /* for a header, its CGI variable */
     const char *value;        /* NULL if any will do */
-    const char *folded_name;  /* parameters only: as PHP reads it */
     const char *folded_value; /* in lower case */
 };
 
@@ -177,6 +176,7 @@ struct conf {
     int64_t listen_mode;
     const char *listen_group, *user, *pid_file, *log;
     bool allows_root; /* the file says user = root, which is all that stint.fcgi takes from it */
+    bool trusts_unix; /* `trusted_proxies` has unix: */
     struct netset trusted_proxies, exempt, deny;
     const char *client_header; /* its CGI variable */
     int dialect;

@@ -108,12 +108,15 @@ static void add_network_file(struct setting *setting, const char *name)
 
 void parse_networks(struct setting *setting)
 {
+    struct conf *conf = setting->loader->conf;
     char *rest = setting->value;
 
     for (const char *item; (item = setting_next_item(setting, &rest)) != NULL;) {
         const char *problem = NULL;
         bool warned = false;
-        if (*item == '@')
+        if (setting->field == &conf->trusted_proxies && span_is(span_of(item), "unix:"))
+            conf->trusts_unix = true;
+        else if (*item == '@')
             add_network_file(setting, item + 1);
         else if ((problem = add_network(setting, setting->place, item, &warned)) != NULL)
             setting_error(setting, item, "%s", problem);

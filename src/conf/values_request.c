@@ -194,7 +194,7 @@ static void parse_terms(struct setting *setting, bool (*name)(struct setting *, 
     char *rest = setting->value;
 
     for (char *item; (item = setting_next_item(setting, &rest)) != NULL;) {
-        struct term term = {item, NULL, NULL, NULL};
+        struct term term = {.name = item};
         char *equals = strchr(item, '=');
         if (equals == item) {
             refuse(setting, item, "lacks a name; write name=value with no spaces around the =");
@@ -214,12 +214,11 @@ static void parse_terms(struct setting *setting, bool (*name)(struct setting *, 
 
 static bool name_param(struct setting *setting, struct term *term)
 {
-    char *folded = loader_strdup(setting->loader, term->name);
+    const char *bracket = strchr(term->name, '[');
 
-    term->folded_name = folded;
     if (strpbrk(term->name, "?&*,") != NULL)
         return refuse(setting, term->name, "is not the name of a parameter: ? & * , are not taken");
-    if (text_fold_php_name(folded) != NULL)
+    if (bracket != NULL && strchr(bracket, ']') != NULL)
         return refuse(setting, term->name, "has brackets; write a=b, which also matches a[b]");
     return true;
 }

@@ -67,12 +67,10 @@ static bool was_told_to_reload(struct challenges *challenges, const struct facts
 /* Even one that has expired, or was given to another address, shows that the browser keeps them. */
 static bool brings_a_cookie(struct facts *facts)
 {
-    const struct pairs *cookies = facts_cookies(facts);
+    struct span value;
+    size_t at = 0;
 
-    for (size_t i = 0; i < cookies->count; i++)
-        if (strcmp(cookies->items[i].name, VISITOR_COOKIE) == 0)
-            return true;
-    return false;
+    return facts_next_cookie(facts, VISITOR_COOKIE, &at, &value);
 }
 
 struct challenge challenge_plan(struct challenges *challenges, struct facts *facts,

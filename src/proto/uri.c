@@ -54,10 +54,12 @@ static void read_requested(struct vars *vars, struct paths *paths)
     if (uri == NULL)
         return;
     uri = without_origin(uri);
-    char *path = arena_join(&vars->arena, "/", uri, JOIN_END);
+    const size_t length = strcspn(uri, "?#");
+    char *path = arena_alloc(&vars->arena, length + 2);
     if (path == NULL)
         return;
-    path[strcspn(path, "?#")] = '\0';
+    *path = '/';
+    memcpy(path + 1, uri, length);
     if (strchr(path, '%') != NULL) {
         paths->devious = has_encoded_slash(path);
         text_percent_decode(path, "");
@@ -66,12 +68,27 @@ static void read_requested(struct vars *vars, struct paths *paths)
     paths->requested = path;
 }
 
+/* nginx set-ups for cgit and git often have `PATH_INFO $uri` beside a SCRIPT_NAME that is the whole
+ * path already. A request for /a.php/a.php has the same two values, but asked for both. */
+static bool is_repeated(const struct vars *vars, const char *script, const char *info,
+                        const char *requested)
+{
+    if (script == NULL || !text_equal(script, info))
+        return false;
+    if (requested != NULL && text_starts(requested, script) &&
+        strcmp(requested + strlen(script), info) == 0)
+        return false;
+    return text_equal(requested, info) || text_equal(vars_get(vars, "DOCUMENT_URI"), info);
+}
+
 static void read_served(struct vars *vars, struct paths *paths)
 {
     const char *script = vars_from_action(vars) ? NULL : vars_filled(vars, "SCRIPT_NAME");
     const char *info = vars_filled(vars, "PATH_INFO");
     if (script == NULL && info == NULL)
         return;
+    if (is_repeated(vars, script, info, paths->requested))
+        info = NULL;
     char *path = arena_join(&vars->arena, "/", script ? script : "", info ? info : "", JOIN_END);
     if (path == NULL)
         return;
@@ -117,65 +134,4 @@ const char *uri_original_query(const struct vars *vars)
     const char *uri = vars_get(vars, "REQUEST_URI");
     const char *mark = uri != NULL ? strchr(uri, '?') : NULL;
     return mark != NULL && !text_equal(mark + 1, vars_get(vars, "QUERY_STRING")) ? mark + 1 : NULL;
-}
-
-/* Splits NAME=VALUE and adds it, undecoded. Returns the copy's name, and its value in `value`. */
-static char *add_pair(struct arena *arena, struct pairs *pairs, struct span text, char **value)
-{
-    struct pair *items = arena_grow(arena, pairs->items, pairs->count, sizeof *items);
-    char *name = arena_copy(arena, text.text, text.length);
-
-    if (items == NULL || name == NULL)
-        return NULL;
-    *value = name + strcspn(name, "=");
-    if (**value != '\0')
-        *(*value)++ = '\0';
-    items[pairs->count++] = (struct pair){name, span_of(""), "", NULL};
-    pairs->items = items;
-    return name;
-}
-
-static struct span form_decode(char *text)
-{
-    for (char *plus = strchr(text, '+'); plus != NULL; plus = strchr(plus, '+'))
-        *plus = ' ';
-    return (struct span){text, text_percent_decode(text, NULL)};
-}
-
-struct pairs uri_params(struct arena *arena, const char *query)
-{
-    struct pairs pairs = {NULL, 0};
-    struct span rest = span_of(query);
-    struct span piece;
-    char *value = NULL;
-
-    while (span_next(&rest, "&;", &piece)) {
-        char *name = piece.length > 0 ? add_pair(arena, &pairs, piece, &value) : NULL;
-        if (name == NULL)
-            continue;
-        struct pair *pair = &pairs.items[pairs.count - 1];
-        pair->value = form_decode(value);
-        char *folded = arena_strdup(arena, form_decode(name).text);
-        if (folded != NULL) {
-            pair->index = text_fold_php_name(folded);
-            pair->folded_name = folded;
-        }
-    }
-    return pairs;
-}
-
-struct pairs uri_cookies(struct vars *vars)
-{
-    struct pairs pairs = {NULL, 0};
-    struct span rest = span_of(vars_get(vars, "HTTP_COOKIE"));
-    struct span piece;
-    char *value = NULL;
-
-    while (span_next(&rest, ";", &piece)) {
-        piece = span_trim(piece);
-        if (piece.length > 0 && add_pair(&vars->arena, &pairs, piece, &value) != NULL)
-            pairs.items[pairs.count - 1].value =
-                (struct span){value, text_percent_decode(value, NULL)};
-    }
-    return pairs;
 }

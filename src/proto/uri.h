@@ -1,4 +1,4 @@
-/* uri.h: the paths, host, query and cookies of a request, read from its CGI variables.
+/* uri.h: the paths, host and query of a request, read from its CGI variables.
  * Results live in the request's arena; when that fails they are empty. */
 #ifndef STINTD_PROTO_URI_H
 #define STINTD_PROTO_URI_H
@@ -12,28 +12,12 @@ struct paths {
     bool devious;          /* it was sent with a dot segment or an encoded slash */
 };
 
-struct pair {
-    const char *name;
-    struct span value; /* terminated, but may hold a NUL */
-    /* Parameters only: */
-    const char *folded_name; /* as PHP reads it, in lower case */
-    const char *index;       /* the b of a[b]=c, or NULL */
-};
-
-struct pairs {
-    struct pair *items;
-    size_t count;
-};
-
 struct paths uri_paths(struct vars *vars);
 /* In lower case, without port or final dot. */
 const char *uri_host(struct vars *vars);
 /* The query of REQUEST_URI if a rewrite has changed it, else NULL. */
 const char *uri_original_query(const struct vars *vars);
 
-/* Splits at & and ;, and decodes. `query` may be NULL. */
-struct pairs uri_params(struct arena *arena, const char *query);
-struct pairs uri_cookies(struct vars *vars);
 /* Merges slashes and resolves dot segments in a path that starts with a slash, in place.
  * Returns whether there was a dot segment. */
 bool uri_normalise(char *path);

@@ -1,12 +1,15 @@
 /* uri.c: the input is a request's target, host, cookies and Accept header, all at once. Paths come
- * out normal, and no way of spelling a path or a parameter changes what it is read as. */
+ * out normal, no way of spelling one changes what it is read as, and no reading of the pairs is
+ * overlooked. */
 #include "config.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "fuzz.h"
 #include "proto/accept.h"
+#include "proto/pairs.h"
 #include "proto/uri.h"
 
 static void check_normal(struct arena *arena, const char *path)
@@ -46,43 +49,60 @@ static void check_paths(struct vars *vars)
     REQUIRE(respelt.devious && strcmp(respelt.requested, paths.requested) == 0);
 }
 
-static void check_params(struct arena *arena, const char *query)
+/* Every pair as NAME=VALUE& in the plainest spelling. Each gets a buffer of the promised size. */
+static struct evbuffer *respelt(struct arena *arena, const char *text, enum syntax syntax)
 {
-    const struct pairs params = uri_params(arena, query);
+    struct evbuffer *all = evbuffer_new();
+    char *buffer = malloc(strlen(text) + PAIRS_SPARE);
+    struct span value;
 
-    for (size_t i = 0; i < params.count; i++) {
-        const struct pair *pair = &params.items[i];
-        const struct pairs respelt =
-            uri_params(arena, arena_printf(arena, "%s=%s", encoded(arena, span_of(pair->name)),
-                                           encoded(arena, pair->value)));
-        REQUIRE(pair->value.text[pair->value.length] == '\0');
-        REQUIRE(strpbrk(pair->folded_name, " .[ABCDEFGHIJKLMNOPQRSTUVWXYZ") == NULL);
-        REQUIRE(respelt.count == 1 && fuzz_same(respelt.items->value, pair->value));
-        REQUIRE(text_equal(respelt.items->folded_name, pair->folded_name) &&
-                text_equal(respelt.items->index, pair->index));
+    for (struct pairs pairs = {.rest = text, .syntax = syntax, .buffer = buffer};
+         pairs_next(&pairs);) {
+        value.text = pairs_value(&pairs, &value.length);
+        REQUIRE(value.text[value.length] == '\0' && pairs.name.text[pairs.name.length] == '\0');
+        REQUIRE(pairs_name_is(&pairs, pairs.name.text, false) >= NAME_AS_PHP);
+        evbuffer_add_printf(all, "%s=%s&", encoded(arena, pairs.name), encoded(arena, value));
     }
+    free(buffer);
+    return all;
+}
+
+/* The syntaxes that are said to be enough give every reading that there is. */
+static void check_syntaxes(struct arena *arena, const char *text, unsigned enough,
+                           enum syntax first, enum syntax end)
+{
+    struct evbuffer *readings[SYNTAXES];
+
+    for (enum syntax syntax = first; syntax < end; syntax++)
+        readings[syntax] = respelt(arena, text, syntax);
+    for (enum syntax syntax = first; syntax < end; syntax++) {
+        bool covered = false;
+        for (enum syntax other = first; other < end; other++)
+            covered |= (enough & SYNTAX_BIT(other)) &&
+                       fuzz_same(fuzz_content(readings[syntax]), fuzz_content(readings[other]));
+        REQUIRE(covered);
+    }
+    for (enum syntax syntax = first; syntax < end; syntax++)
+        evbuffer_free(readings[syntax]);
 }
 
 void fuzz_one(struct span input)
 {
-    static const char *const names[] = {"REQUEST_URI", "PATH_INFO", "HTTP_HOST", "HTTP_COOKIE"};
+    static const char *const names[] = {"REQUEST_URI", "PATH_INFO", "HTTP_HOST"};
     struct vars vars = {.count = 0};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
         vars_add(&vars, span_of(names[i]), input);
     const char *text = vars_get(&vars, "REQUEST_URI");
     const char *host = uri_host(&vars);
-    const struct pairs cookies = uri_cookies(&vars);
 
     for (const char *at = host; *at != '\0'; at++)
         REQUIRE(!isupper((unsigned char)*at) && (*at != ':' || *host == '[') &&
                 (*at != '.' || at[1] != '\0'));
-    for (size_t i = 0; i < cookies.count; i++)
-        REQUIRE(strpbrk(cookies.items[i].name, "=;") == NULL &&
-                cookies.items[i].value.text[cookies.items[i].value.length] == '\0');
     REQUIRE(accept_choose(text) ==
             accept_choose(text_lower(arena_printf(&vars.arena, "image/png,%s", text))));
-    check_params(&vars.arena, uri_original_query(&vars));
+    check_syntaxes(&vars.arena, text, pairs_query_syntaxes(text), QUERY_AMPERSAND, COOKIE_PHP);
+    check_syntaxes(&vars.arena, text, pairs_cookie_syntaxes(text), COOKIE_PHP, SYNTAXES);
     check_paths(&vars);
     vars_free(&vars);
 }

@@ -1,4 +1,4 @@
-/* Paths, hosts, queries, Accept, and the head of a handler's answer. */
+/* Paths, hosts, Accept, and the head of a handler's answer. */
 #include "config.h"
 
 #include <fnmatch.h>
@@ -55,17 +55,27 @@ TEST(a_host_loses_its_case_port_and_final_dot)
     }
 }
 
-TEST(parameters_are_also_read_as_php_reads_them)
+TEST(a_path_that_nginx_gives_twice_is_served_once)
 {
-    struct arena arena = {0};
-    const struct pairs pairs = uri_params(&arena, "a=%62+c=d;&+Do.it%00x&do[search]=1");
+    static const struct {
+        const char *uri, *both, *document, *served;
+    } rows[] = {
+        {"/r/log/?h=main", "/r/log/", "/r/log/", "/r/log/"},
+        {"/r/%6cog", "/r/log", NULL, "/r/log"},
+        {"/rewritten", "/r/log", "/r/log", "/r/log"},
+        {"/a.php/a.php", "/a.php", "/a.php", "/a.php/a.php"},
+        {"/rewritten", "/a.php", NULL, "/a.php/a.php"},
+    };
 
-    assert_int_equal(pairs.count, 3);
-    assert_span(pairs.items[0].value, "b c=d");
-    assert_string_equal(pairs.items[1].folded_name, "do_it");
-    assert_string_equal(pairs.items[2].folded_name, "do");
-    assert_string_equal(pairs.items[2].index, "search");
-    arena_free(&arena);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct vars vars = {0};
+        vars_set(&vars, "REQUEST_URI", rows[i].uri);
+        vars_set(&vars, "SCRIPT_NAME", rows[i].both);
+        vars_set(&vars, "PATH_INFO", rows[i].both);
+        vars_set(&vars, "DOCUMENT_URI", rows[i].document);
+        assert_string_equal(uri_paths(&vars).served, rows[i].served);
+        vars_free(&vars);
+    }
 }
 
 TEST(accept_chooses_by_quality_then_by_name_then_by_order)
@@ -155,7 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_requested_path_is_decoded_once_and_normalised),
         cmocka_unit_test(a_host_loses_its_case_port_and_final_dot),
-        cmocka_unit_test(parameters_are_also_read_as_php_reads_them),
+        cmocka_unit_test(a_path_that_nginx_gives_twice_is_served_once),
         cmocka_unit_test(accept_chooses_by_quality_then_by_name_then_by_order),
         cmocka_unit_test(a_head_may_arrive_byte_by_byte),
         cmocka_unit_test(a_head_ends_at_its_blank_line),

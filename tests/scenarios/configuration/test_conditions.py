@@ -108,6 +108,18 @@ CASES = [
     *[("not-show", True, "/?" + query, {}) for query in [
         "", "do=SHOW", "DO=show", "do=show&do=search", "do=search;do=show", "do=show&+do=search",
         "do=show&do[search]=1", "do=show%00x", "do[show]=1"]],
+    # Some parser reads no do=show in these.
+    *[("not-show", True, "/?" + query, {}) for query in [
+        "z=;do=show", "do=show;z=", "z&do=show", "do=%u0073how", "do=show&%u0064o=search",
+        "do=show&=do=search", "do=show&.defaults=1", "z=1&" * 1000 + "do=show"]],
+    ("not-show", False, "/?" + "z=1&&" * 999 + "do=show&z=a;b&flag", {}),
+    *[("not-show", True, "/?do=show", options) for options in [
+        {"method": "POST"}, {"method": "PUT"}, {"method": "get"}, {"HTTP_COOKIE": "a=b; do=search"},
+        {"REQUEST_URI": "/?do=search"}]],
+    ("not-show", False, "/?do=show", {"method": "HEAD", "HTTP_COOKIE": "undo=1"}),
+    *[("search", True, "/?" + query, {}) for query in [
+        "do&search", "a&b&do&search", "=do=search", "%00=do=search", "%u0064o=%u0073earch",
+        "do=search%00x", "z=1&" * 2000 + "do=search"]],
     ("not-monitor", False, "/", {"headers": {"User-Agent": "Monitor"}}),
     ("not-monitor", True, "/", {"headers": {"User-Agent": "monitor"}}),
 ]
@@ -119,7 +131,7 @@ def rules(table):
     return table.load(limits(RULES) + MATCHES + HANDLER)
 
 
-@pytest.mark.parametrize("limit, applies, target, options", CASES)
+@pytest.mark.parametrize("limit, applies, target, options", CASES, ids=lambda it: str(it)[:40])
 def test_whether_a_limit_applies(rules, limit, applies, target, options):
     assert (limit in rules.limits(target, **options)) == applies
 
