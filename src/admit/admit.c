@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "admit/builtin.h"
+#include "admit/cors.h"
+#include "admit/match.h"
 
 static bool undecided(const struct admission *admission)
 {
@@ -135,16 +137,51 @@ static void add_claims(struct admission *admission, enum mode mode)
     }
 }
 
+/* An allow entry lifts limits only, so that it cannot open what a block has shut. */
+static void find_block(struct admission *admission, enum mode mode)
+{
+    const struct conf *conf = admission->facts.conf;
+
+    if (admission->exemption == EXEMPT_ADDRESS || admission->exemption == EXEMPT_STAFF_PAGE)
+        return;
+    for (size_t i = 0; admission->block == NULL && i < conf->block_count; i++)
+        if (conf->blocks[i].mode == (int)mode &&
+            conditions_hold(&admission->facts, &conf->blocks[i].conditions, MATCH_WIDELY))
+            admission->block = &conf->blocks[i];
+}
+
+/* For a request whose verdict depends on its key. */
+static void judge_key(struct admission *admission)
+{
+    const struct api_key *key = facts_key(&admission->facts);
+
+    /* A browser sends no key with a preflight. It cannot go to the handler uncounted either, since
+     * old programs run the page whatever the method is. */
+    if (key->conflict)
+        admit_refuse(admission, DECISION_BAD_REQUEST, 400,
+                     "the request has two different API keys");
+    else if (key->id == NULL && cors_is_preflight(&admission->facts))
+        admit_refuse(admission, DECISION_PREFLIGHT, 204, NULL);
+}
+
 bool admit_plan(struct admission *admission, const struct overrides *overrides)
 {
     struct facts *facts = &admission->facts;
 
     apply_overrides(admission, overrides);
+    find_block(admission, MODE_ENFORCE);
     add_claims(admission, MODE_ENFORCE);
-    /* Checked before the watching limits read the key, since those must change no answer. */
-    if (admission->exemption == EXEMPT_NOT && facts->key_matters && facts_key(facts)->conflict)
-        admit_refuse(admission, DECISION_BAD_REQUEST, 400,
-                     "the request has two different API keys");
+    /* Before the watching rules read the key, since those must change no answer. */
+    if (facts->key_matters &&
+        (admission->exemption == EXEMPT_NOT ||
+         (admission->exemption == EXEMPT_BY_HAND && facts->conf->block_count > 0)))
+        judge_key(admission);
+    if (admission->block != NULL)
+        decide(admission, (struct decision){.kind = DECISION_BLOCKED,
+                                            .status = (int)admission->block->status,
+                                            .cause = admission->block->message,
+                                            .rule = admission->block->name});
+    find_block(admission, MODE_WATCH);
     add_claims(admission, MODE_WATCH);
     if (facts->vars->arena.failed)
         admit_refuse(admission, DECISION_OVERLOADED, 503, "out of memory");

@@ -28,6 +28,8 @@ struct admission {
     enum exemption exemption;        /* from every limit */
     struct claim *claims;            /* of the limits that apply; the enforced ones come first */
     size_t claim_count;
+    const struct block
+        *block;    /* the first that holds, or else the first that would but only watches */
     bool admitted; /* no limit refused it, though the quota page still may */
     struct decision decision;
 };

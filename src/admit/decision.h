@@ -11,6 +11,7 @@ enum decision_kind {
     DECISION_MANUAL_BAN, /* the administrator has */
     DECISION_CAP,        /* no slot is free */
     DECISION_DENIED,     /* the address is in `deny` */
+    DECISION_BLOCKED,    /* a [block] holds */
     DECISION_FORBIDDEN,  /* a page for staff, asked for by someone else */
     DECISION_BAD_REQUEST,
     DECISION_NO_HANDLER,
@@ -22,11 +23,14 @@ enum decision_kind {
 
 struct decision {
     enum decision_kind kind;
-    int status;        /* of the gateway's own answer, or 0 */
-    const char *cause; /* our own words; NULL for the usual ones of that status */
+    int status; /* of the gateway's own answer, or 0 */
+    const char
+        *cause; /* our words or the administrator's; NULL for the usual ones of that status */
+
+    const char *rule; /* the name of the limit or block, or NULL */
 
     /* A refusal that ends by itself has these too. */
-    const char *rule, *rate; /* as logs and pages name them */
+    const char *rate;
     int64_t now_ms, wait_ms;
     const struct limit *limit;     /* NULL for a manual ban */
     const struct counter *counter; /* NULL for that, and for a cap */
@@ -40,8 +44,9 @@ static inline bool decision_has_wait(const struct decision *decision)
 
 static inline int64_t decision_retry_after_s(const struct decision *decision)
 {
-    return decision_has_wait(decision) ? divide_up(decision->wait_ms, SECOND_MS)
-                                       : decision->status == 503;
+    if (decision_has_wait(decision))
+        return divide_up(decision->wait_ms, SECOND_MS);
+    return decision->status == 503 && decision->kind != DECISION_BLOCKED;
 }
 
 #endif

@@ -34,6 +34,9 @@ static void *new_object(struct conf *conf, const struct section *section)
         conf->limits[conf->limit_count].name = section->name;
         conf->limits[conf->limit_count].number = conf->limit_count;
         return &conf->limits[conf->limit_count++];
+    case SECTION_BLOCK:
+        conf->blocks[conf->block_count].name = section->name;
+        return &conf->blocks[conf->block_count++];
     default:
         return conf;
     }
@@ -50,6 +53,8 @@ static void make_objects(struct loader *loader)
         loader_alloc(loader, count_sections(loader, SECTION_MATCH) * sizeof *conf->matches);
     conf->limits =
         loader_alloc(loader, count_sections(loader, SECTION_LIMIT) * sizeof *conf->limits);
+    conf->blocks =
+        loader_alloc(loader, count_sections(loader, SECTION_BLOCK) * sizeof *conf->blocks);
     for (size_t i = 0; i < loader->section_count; i++)
         loader->sections[i].object = new_object(conf, &loader->sections[i]);
 }

@@ -138,6 +138,14 @@ struct handler {
     int64_t timeout_ms, max_time_ms, keepalive, processes;
 };
 
+struct block {
+    const char *name;
+    struct conditions conditions;
+    int64_t status;
+    const char *message; /* or NULL */
+    int mode;
+};
+
 #define SEEDS_MAX 16
 
 struct endpoints {
@@ -193,7 +201,8 @@ struct conf {
     struct handler *handlers;
     struct match *matches;
     struct limit *limits;
-    size_t handler_count, match_count, limit_count;
+    struct block *blocks;
+    size_t handler_count, match_count, limit_count, block_count;
 
     struct strings hidden;   /* variables read through ${NAME}, which no handler may see */
     struct terms lacking;    /* settings that hold a stand-in, each with its unset variable */

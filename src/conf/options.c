@@ -5,7 +5,8 @@
 #include "conf/conf.h"
 #include "conf/values.h"
 
-const char *const section_names[] = {"stintd", "redis", "keys", "handler", "match", "limit"};
+const char *const section_names[] = {"stintd", "redis", "keys", "handler",
+                                     "match",  "limit", "block"};
 
 const char *const algorithm_names[] = {"fixed-window", "sliding-log",  "sliding-counter",
                                        "token-bucket", "leaky-bucket", NULL};
@@ -23,6 +24,7 @@ static const char *const dialects[] = {"x-ratelimit", "ietf-06", "ietf-10", "non
 #define KEYS(key, parser, member) ROW(SECTION_KEYS, struct conf, key, parser, member)
 #define HANDLER(key, parser, member) ROW(SECTION_HANDLER, struct handler, key, parser, member)
 #define LIMIT(key, parser, member) ROW(SECTION_LIMIT, struct limit, key, parser, member)
+#define BLOCK(key, parser, member) ROW(SECTION_BLOCK, struct block, key, parser, member)
 #define CONDITION(key, parser, member) ROW(SECTION_MATCH, struct conditions, key, parser, member)
 
 #define TEXT OPTION_FREE_TEXT
@@ -117,6 +119,10 @@ const struct option options[] = {
     {LIMIT("ban", parse_duration, ban_ms), .least = "1s", .most = "366days"},
     {LIMIT("status", parse_number, status), .fallback = "429", .least = "400", .most = "599"},
     {LIMIT("mode", parse_word, mode), .fallback = "enforce", .words = modes},
+
+    {BLOCK("status", parse_number, status), .fallback = "403", .least = "400", .most = "599"},
+    {BLOCK("message", parse_text, message), .flags = TEXT},
+    {BLOCK("mode", parse_word, mode), .fallback = "enforce", .words = modes},
 };
 /* clang-format on */
 

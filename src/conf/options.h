@@ -13,6 +13,7 @@ enum section_kind {
     SECTION_HANDLER, /* from here on they have a name, and take conditions */
     SECTION_MATCH,
     SECTION_LIMIT,
+    SECTION_BLOCK,
     SECTION_KINDS
 };
 

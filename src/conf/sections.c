@@ -27,7 +27,8 @@ static bool read_title(struct loader *loader, struct section *section)
         report_error(loader->report, section->place, "unknown section \"%s\"%s", word,
                      nearest.best != NULL ? loader_hint(loader, &nearest)
                                           : "; there are [stintd], [redis], [keys], "
-                                            "[handler NAME], [match NAME] and [limit NAME]");
+                                            "[handler NAME], [match NAME], [limit NAME] and "
+                                            "[block NAME]");
     else if (!section_is_named(section->kind) && section->name != NULL)
         report_error(loader->report, section->place, "this section takes no name; write [%s]",
                      word);

@@ -153,6 +153,8 @@ static const char *why_of(const struct trace *trace)
         return "stintd answers this CORS preflight itself";
     case DECISION_DENIED:
         return "the address is in deny";
+    case DECISION_BLOCKED:
+        return WORDS(trace, "[block %s] holds", decision->rule);
     case DECISION_NO_HANDLER:
         return "no handler matches";
     case DECISION_MANUAL_BAN:
@@ -175,7 +177,9 @@ static const char *verdict_of(const struct decision *decision)
 {
     if (decision->status < 400)
         return "pass";
-    return decision_has_wait(decision) ? "refuse" : decision->status == 403 ? "deny" : "invalid";
+    return decision_has_wait(decision)                                     ? "refuse"
+           : decision->status == 403 || decision->kind == DECISION_BLOCKED ? "deny"
+                                                                           : "invalid";
 }
 
 static void tell_decision(struct trace *trace)
@@ -215,6 +219,8 @@ static bool matters(const struct admission *with, const struct admission *withou
     if (without->handler == NULL || with->handler != without->handler)
         return without->handler == NULL && with->handler != NULL &&
                with->handler->kind != HANDLER_BUILTIN;
+    if (with->block != NULL && without->block == NULL)
+        return true;
     for (size_t i = 0; i < with->claim_count; i++)
         if (claim_of(without, with->claims[i].limit) == NULL)
             return true;
@@ -272,6 +278,11 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_sc
                                 "the answer depends on the script that the web server runs. This "
                                 "is for %s; name another with --var SCRIPT_NAME=PATH",
                                 script));
+    const struct block *block = trace.admission.block;
+    tell(ctl, "block",
+         block == NULL ? NULL
+                       : WORDS(&trace, "%s%s", block->name,
+                               block->mode == MODE_WATCH ? " (only watches)" : ""));
     tell_limits(&trace);
     tell_counters(&trace);
     tell_decision(&trace);

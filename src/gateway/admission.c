@@ -31,7 +31,12 @@ enum step step_plan(struct request *request)
 
     if (overrides == NULL)
         return STEP_WAIT;
-    if (!admit_plan(admission, overrides))
+    const bool goes_on = admit_plan(admission, overrides);
+    if (admission->block != NULL && (goes_on || admission->decision.kind == DECISION_BLOCKED)) {
+        request_log_block(request);
+        stats_note_block(&request->gateway->stats, admission);
+    }
+    if (!goes_on)
         return answer_decision(request);
     for (size_t i = 0; i < admission->claim_count; i++)
         slots_add(&request->slots, &request->vars.arena, &admission->claims[i]);

@@ -67,6 +67,17 @@ void request_log_decision(struct request *request, const struct decision *decisi
         request_log_fault(request, event, "%s", decision->cause);
 }
 
+void request_log_block(const struct request *request)
+{
+    const struct block *block = request->admission.block;
+    char subject[2 * LOG_FIELD_SIZE];
+
+    snprintf(subject, sizeof subject, "client=%s block=%s", request->admission.facts.address_text,
+             block->name);
+    log_refusal(subject, "event=blocked %s status=%" PRId64 " mode=%s", subject, block->status,
+                block->mode == MODE_WATCH ? "watch" : "enforce");
+}
+
 void request_log_new_bans(const struct request *request)
 {
     const struct limit_query *query = request->admission.query;

@@ -96,6 +96,26 @@ static void print_policy_name(struct view *view, const char *before, const struc
           of_limit > 1 ? counter->rate->text : "");
 }
 
+/* A bucket gains a unit long before it is whole. Other algorithms tell only the later time. */
+static int64_t seconds_until_more(const struct counter *counter)
+{
+    const struct limit_result *result = &counter->result;
+    const struct rate *rate = counter->rate;
+    const int algorithm = counter->limit->algorithm;
+
+    if (result->wait_ms > 0 || result->reset_ms == 0 ||
+        (algorithm != TOKEN_BUCKET && algorithm != LEAKY_BUCKET))
+        return reset_seconds(result);
+    const int64_t unit_ms =
+        divide_up(rate->window_ms * (algorithm == LEAKY_BUCKET ? counter->limit->least_cost : 1),
+                  rate->quota);
+    const int64_t later_ms =
+        algorithm == LEAKY_BUCKET
+            ? 0
+            : (counter_capacity(counter) - result->remaining - 1) * rate->window_ms / rate->quota;
+    return divide_up(max64(min64(result->reset_ms - later_ms, unit_ms), 1), SECOND_MS);
+}
+
 static void print_ietf_10(struct view *view)
 {
     const struct limit_result *result = &view->counters[0]->result;
@@ -107,8 +127,8 @@ static void print_ietf_10(struct view *view)
     }
     PRINT(view, "%s", view->newline);
     print_policy_name(view, "RateLimit: ", view->counters[0]);
-    PRINT(view, ";r=%" PRId64 ";t=%" PRId64 "%s", result->remaining, reset_seconds(result),
-          view->newline);
+    PRINT(view, ";r=%" PRId64 ";t=%" PRId64 "%s", result->remaining,
+          seconds_until_more(view->counters[0]), view->newline);
 }
 
 bool rate_headers_add(const struct admission *admission, struct evbuffer *to, const char *newline)

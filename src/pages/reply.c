@@ -3,8 +3,10 @@
 #include "pages/reply.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "admit/cors.h"
+#include "base/json.h"
 #include "base/stream.h"
 #include "pages/rate_headers.h"
 #include "pages/refusal_page.h"
@@ -15,14 +17,17 @@ static const struct status {
     const char *reason, *error, *detail;
 } statuses[] = {
     {400, "Bad Request", "bad_request", "the body is not as long as the request said"},
+    {401, "Unauthorized", "unauthorized", NULL},
     {402, "Payment Required", NULL, NULL},
     {403, "Forbidden", "forbidden", "this page is not open to your address"},
     {404, "Not Found", "not_found", "there is no such page"},
     {405, "Method Not Allowed", "method_not_allowed", NULL},
     {408, "Request Timeout", "request_timeout", "the body did not arrive in time"},
+    {410, "Gone", NULL, NULL},
     {413, "Content Too Large", "body_too_large", "the body is larger than this site accepts"},
     {429, "Too Many Requests", NULL, NULL},
     {431, "Request Header Fields Too Large", "headers_too_large", NULL},
+    {451, "Unavailable For Legal Reasons", NULL, NULL},
     {502, "Bad Gateway", "bad_gateway", "the application failed to answer"},
     {503, "Service Unavailable", "unavailable", "the site cannot take this request just now"},
     {504, "Gateway Timeout", "gateway_timeout", "the application did not answer in time"},
@@ -64,7 +69,7 @@ static bool grant_preflight(const struct facts *facts, struct evbuffer *to)
            add_cors_headers(facts, to) && evbuffer_add(to, "\r\n", 2) == 0;
 }
 
-/* What the client is told. It needs no escaping in JSON. NULL if memory runs out. */
+/* What the client is told.  NULL if memory runs out. */
 static const char *detail_of(const struct admission *admission)
 {
     const struct decision *decision = &admission->decision;
@@ -74,6 +79,8 @@ static const char *detail_of(const struct admission *admission)
     /* The cause of these is for the administrator only. */
     if (decision->kind == DECISION_FORBIDDEN || decision->kind == DECISION_OVERLOADED)
         return status_of(decision->status)->detail;
+    if (decision->kind == DECISION_BLOCKED && decision->cause == NULL)
+        return "this site does not accept this request";
     if (!decision_has_wait(decision))
         return decision->cause != NULL ? decision->cause : status_of(decision->status)->detail;
     wait_in_words(decision_retry_after_s(decision), wait);
@@ -87,19 +94,25 @@ static bool write_json(const struct decision *decision, const char *detail, stru
 {
     const struct status *status = status_of(decision->status);
     const int64_t retry_after_s = decision_retry_after_s(decision);
-    bool written =
-        evbuffer_add_printf(body,
-                            "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%d,"
-                            "\"detail\":\"%s\",\"error\":\"%s\"",
-                            status->reason, decision->status, detail,
-                            decision_has_wait(decision) ? "rate_limited" : status->error) > 0;
+    struct json json = {.to = body};
 
-    if (decision_has_wait(decision))
-        written &= evbuffer_add_printf(body, ",\"limit\":\"%s\",\"rate\":\"%s\"", decision->rule,
-                                       decision->rate) > 0;
+    json_open(&json, NULL, '{');
+    json_text(&json, "type", "about:blank");
+    json_text(&json, "title", status->reason);
+    json_number(&json, "status", decision->status);
+    json_text(&json, "detail", detail);
+    json_text(&json, "error",
+              decision_has_wait(decision)          ? "rate_limited"
+              : decision->kind == DECISION_BLOCKED ? "blocked"
+                                                   : status->error);
+    if (decision_has_wait(decision)) {
+        json_text(&json, "limit", decision->rule);
+        json_text(&json, "rate", decision->rate);
+    }
     if (retry_after_s > 0)
-        written &= evbuffer_add_printf(body, ",\"retryAfter\":%" PRId64, retry_after_s) > 0;
-    return written && evbuffer_add_printf(body, "}\n") > 0;
+        json_number(&json, "retryAfter", retry_after_s);
+    json_close(&json, '}');
+    return !json.failed && evbuffer_add(body, "\n", 1) == 0;
 }
 
 /* Returns the body's type, or NULL if memory runs out. */
@@ -120,7 +133,8 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     if (detail != NULL && media == MEDIA_JSON)
         return write_json(decision, detail, body) ? "application/problem+json" : NULL;
     if (detail == NULL ||
-        evbuffer_add_printf(body, "%s: %s.\n", status_of(decision->status)->reason, detail) < 0)
+        evbuffer_add_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
+                            strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "" : ".") < 0)
         return NULL;
     return "text/plain; charset=utf-8";
 }

@@ -79,6 +79,11 @@ static void write_limits(struct printer *printer, const struct stats_rows *rows)
     for (size_t i = 0; i < conf->limit_count; i++)
         if (conf->limits[i].ban != NULL)
             each(printer, "", "limit", &conf->limits[i].name, &rows->limits[i].bans, 1);
+
+    declare(printer, "block_requests_total", "counter",
+            "Requests that a block has refused, or would have.");
+    for (size_t i = 0; i < conf->block_count; i++)
+        each(printer, "", "block", &conf->blocks[i].name, &rows->blocks[i], 1);
 }
 
 static void write_handlers(struct printer *printer, const struct stats_rows *rows)

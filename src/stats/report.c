@@ -56,6 +56,19 @@ static void write_limits(const struct stats_rows *rows, struct json *json)
     json_close(json, ']');
 }
 
+static void write_blocks(const struct stats_rows *rows, struct json *json)
+{
+    json_open(json, "blocks", '[');
+    for (size_t i = 0; i < rows->conf->block_count; i++) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", rows->conf->blocks[i].name);
+        json_text(json, "mode", rows->conf->blocks[i].mode == MODE_WATCH ? "watch" : "enforce");
+        json_number(json, "requests", rows->blocks[i]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void write_handlers(const struct stats_rows *rows, struct json *json)
 {
     json_open(json, "handlers", '[');
@@ -86,5 +99,6 @@ void stats_write_json(const struct stats *stats, const struct gauges *gauges, st
     json_close(json, '}');
     write_store(stats, gauges, json);
     write_limits(&stats->rows, json);
+    write_blocks(&stats->rows, json);
     write_handlers(&stats->rows, json);
 }

@@ -34,6 +34,14 @@ static struct handler_stats *handler_named(const struct stats_rows *rows, const 
     return NULL;
 }
 
+static int64_t *block_named(const struct stats_rows *rows, const char *name)
+{
+    for (size_t i = 0; i < rows->conf->block_count; i++)
+        if (strcmp(rows->conf->blocks[i].name, name) == 0)
+            return &rows->blocks[i];
+    return NULL;
+}
+
 bool stats_prepare(struct stats_rows *rows, struct conf *conf)
 {
     bool has_status = false;
@@ -44,13 +52,15 @@ bool stats_prepare(struct stats_rows *rows, struct conf *conf)
     rows->top_clients = has_status ? top_clients_new() : NULL;
     rows->limits = calloc(conf->limit_count + 1, sizeof *rows->limits);
     rows->handlers = calloc(conf->handler_count + 1, sizeof *rows->handlers);
-    return rows->limits != NULL && rows->handlers != NULL &&
+    rows->blocks = calloc(conf->block_count + 1, sizeof *rows->blocks);
+    return rows->limits != NULL && rows->blocks != NULL && rows->handlers != NULL &&
            (rows->top_clients != NULL || !has_status);
 }
 
 void stats_rows_free(struct stats_rows *rows)
 {
     free(rows->limits);
+    free(rows->blocks);
     free(rows->handlers);
     free(rows->top_clients);
     conf_release(rows->conf);
@@ -74,6 +84,10 @@ void stats_adopt(struct stats *stats, struct stats_rows rows)
         const struct handler_stats *old = handler_named(&stats->rows, rows.conf->handlers[i].name);
         if (old != NULL)
             rows.handlers[i] = *old;
+    }
+    for (size_t i = 0; i < rows.conf->block_count; i++) {
+        const int64_t *old = block_named(&stats->rows, rows.conf->blocks[i].name);
+        rows.blocks[i] = old != NULL ? *old : 0;
     }
     if (rows.top_clients != NULL && stats->rows.top_clients != NULL) {
         struct top_clients *empty = rows.top_clients;
@@ -142,15 +156,23 @@ static void note_ruling(struct stats *stats, const struct admission *admission,
         row->rulings[ruling]++;
 }
 
+void stats_note_block(struct stats *stats, const struct admission *admission)
+{
+    int64_t *count = block_named(&stats->rows, admission->block->name);
+
+    if (count != NULL)
+        ++*count;
+}
+
 static enum fate fate_of(const struct decision *decision)
 {
     if (decision->kind == DECISION_PASS)
         return FATE_ADMITTED;
     if (decision_has_wait(decision))
         return FATE_REFUSED;
-    return decision->status == 403   ? FATE_DENIED
-           : decision->status == 503 ? FATE_UNAVAILABLE
-                                     : FATE_INVALID;
+    return decision->status == 403 || decision->kind == DECISION_BLOCKED ? FATE_DENIED
+           : decision->status == 503                                     ? FATE_UNAVAILABLE
+                                                                         : FATE_INVALID;
 }
 
 void stats_note_decision(struct stats *stats, struct admission *admission)
@@ -158,6 +180,8 @@ void stats_note_decision(struct stats *stats, struct admission *admission)
     const enum fate fate = admission->admitted ? FATE_ADMITTED : fate_of(&admission->decision);
     struct decision watched;
 
+    if (admission->decision.kind == DECISION_PREFLIGHT && !admission->admitted)
+        return;
     stats->fates[fate]++;
     if (fate == FATE_INVALID)
         return;

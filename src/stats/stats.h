@@ -50,6 +50,7 @@ struct stats_rows {
     struct conf *conf;
     struct limit_stats *limits;
     struct handler_stats *handlers;
+    int64_t *blocks;                 /* the requests that each has refused, or would have */
     struct top_clients *top_clients; /* NULL without a status page */
 };
 
@@ -77,6 +78,8 @@ void stats_rows_free(struct stats_rows *rows);
 
 /* The store has given its verdict, after `waited_us` if it had to ask Redis; else that is -1. */
 void stats_note_verdict(struct stats *stats, const struct admission *admission, int64_t waited_us);
+/* The admission's block has refused it, or would have. */
+void stats_note_block(struct stats *stats, const struct admission *admission);
 /* Once for each request, when it is admitted or refused. */
 void stats_note_decision(struct stats *stats, struct admission *admission);
 /* The gateway has answered an admitted request with this status, in its handler's place. */
