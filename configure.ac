@@ -26,8 +26,9 @@ AC_SEARCH_LIBS([socket], [socket])
 AC_SEARCH_LIBS([inet_ntop], [nsl])
 AC_SEARCH_LIBS([clock_gettime], [rt])
 
-dnl src/base/compat.c does without each of these.
-AC_CHECK_FUNCS([accept4 closefrom])
+dnl src/base/compat*.c do without each of these.
+AC_CHECK_FUNCS([accept4 closefrom vfork])
+AC_CHECK_HEADERS([linux/inet_diag.h sys/vfs.h])
 AC_CHECK_DECLS([SO_ACCEPTCONN], [], [], [[#include <sys/socket.h>]])
 AC_CHECK_MEMBERS([struct stat.st_mtim, struct stat.st_mtimespec])
 

@@ -35,6 +35,7 @@ NGINX, LUA, LUA_KEPT = "nginx, stintd", "nginx, Lua + Redis", "nginx, Lua + Redi
 FLOOD, LUA_FLOOD = "flood: nginx, stintd", "flood: nginx, Lua + Redis"
 IDLE, ASLEEP = "flood: lighttpd, stintd", "flood: lighttpd, stintd, workers asleep"
 FCGIWRAP, CGI = "CGI: lighttpd, fcgiwrap", "CGI: lighttpd, stintd"
+CGI_KEYS = "CGI: lighttpd, stintd, a million keys"
 # nginx cannot cap its connections without failing requests, and each one that it keeps holds a
 # worker. So it keeps fewer than there are workers.
 FEW_KEPT = f"keepalive {stacks.WORKERS // 2};"
@@ -66,7 +67,8 @@ def groups(clients: int) -> list[dict[str, Start]]:
          IDLE: lambda site: s.flooded(s.stintd(site, "lighttpd", quota=1000)),
          ASLEEP: s.flooded_while_asleep},
         {FCGIWRAP: lambda site: s.tiny_cgi(site, limited=False),
-         CGI: lambda site: s.tiny_cgi(site, limited=True)},
+         CGI: lambda site: s.tiny_cgi(site, limited=True),
+         CGI_KEYS: lambda site: s.tiny_cgi(site, limited=True, keys=1000000)},
         *({f"1 MiB {page}s: lighttpd, no limiter":
            lambda site, page=page: s.moving(s.direct(site, "lighttpd"), page),
            f"1 MiB {page}s: lighttpd, stintd":
@@ -124,7 +126,8 @@ def print_targets(samples: Samples, idle_mb: float, busy_mb: float) -> None:
         ("Behind nginx, to the faster Lua + Redis", NGINX, lua, "rate", "at least", 1.3),
         ("Behind lighttpd, to PHP + phpredis", KEPT, PHP, "rate", "at least", 1.4),
         ("A flood behind nginx, to Lua + Redis", FLOOD, LUA_FLOOD, "rate", "at least", 1.5),
-        ("A tiny CGI, to fcgiwrap with no limiter", CGI, FCGIWRAP, "rate", "at least", 1),
+        ("A tiny CGI, to fcgiwrap with no limiter", CGI, FCGIWRAP, "rate", "at least", 1.1),
+        ("The same with a million keys", CGI_KEYS, FCGIWRAP, "rate", "at least", 1.1),
         ("Crowded, to one limit", CROWD, KEPT, "rate", "at least", 0.8),
         ("Redis's CPU for a decision, to the bare script", NGINX, lua, "redis_us", "at most", 1.3),
         ("The same, only the time inside the script", NGINX, lua, "script_us", "at most", 1.3),

@@ -141,12 +141,14 @@ def php_prepend(site: Site) -> Stack:
     return Stack(web_server(site, "lighttpd", socket), redis=redis, charge="incr")
 
 
-def tiny_cgi(site: Site, limited: bool) -> Stack:
+def tiny_cgi(site: Site, limited: bool, keys: int = 0) -> Stack:
+    """`keys` in a key file make the daemon large, which must not slow the start of a program."""
     program = site.folder("html") / "tiny.cgi"
     subprocess.run(["cc", "-O2", "-o", program, HERE / "tiny.c"], check=True)
     if limited:
-        stack = behind(site, "lighttpd", policy(f"cgi = {program}\nprocesses = 256"),
-                       site.redis(tcp=True))
+        site.write("keys", "".join(f"key-{n} customer-{n}\n" for n in range(keys)).encode())
+        text = policy(f"cgi = {program}\nprocesses = 256") + "[keys]\nfile = keys\n" * (keys > 0)
+        stack = behind(site, "lighttpd", text, site.redis(tcp=True))
     else:
         fcgiwrap = site.write(
             "fcgiwrap", (programs.unpacked("fcgiwrap") / "usr/sbin/fcgiwrap").read_bytes(), 0o755)

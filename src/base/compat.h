@@ -14,6 +14,16 @@
 #define O_CLOEXEC 0
 #endif
 
+#ifndef HAVE_VFORK
+#define vfork fork
+#endif
+
+enum peer_progress { PEER_UNKNOWN, PEER_BEHIND, PEER_CAUGHT_UP };
+
+/* Whether the other end has read all that was sent. Only Linux tells, and only of its own host. */
+enum peer_progress compat_peer_progress(int fd, bool tcp);
+/* Whether the file is known to be on a local disk or in memory, where no server can hold it up. */
+bool compat_is_local(const char *path);
 /* A stream socket that is non-blocking and close-on-exec, or -1. */
 int compat_socket(int family);
 /* Likewise, from a listening socket. */

@@ -105,6 +105,19 @@ const char *endpoint_parse(struct endpoint *endpoint, const char *text, uint16_t
     return endpoint_set_host(endpoint, host, *rest ? strtoll(rest + 1, NULL, 10) : default_port);
 }
 
+bool endpoint_same_socket(const struct endpoint *a, const struct endpoint *b)
+{
+    struct stat one;
+    struct stat other;
+
+    for (size_t i = 0; i < a->count; i++)
+        for (size_t j = 0; j < b->count; j++)
+            if (!memcmp(&a->addresses[i].storage, &b->addresses[j].storage, a->addresses[i].length))
+                return true;
+    return a->port == 0 && b->port == 0 && stat(a->host, &one) == 0 && stat(b->host, &other) == 0 &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 int socket_open(const struct socket_address *address)
 {
     const int fd = compat_socket(address->storage.ss_family);

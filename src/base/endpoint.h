@@ -36,6 +36,9 @@ const char *endpoint_resolve(struct endpoint *endpoint);
 /* Takes the result of a lookup made elsewhere. */
 void endpoint_set_addresses(struct endpoint *endpoint, const struct addrinfo *found);
 
+/* Whether both name one socket, however they spell it. */
+bool endpoint_same_socket(const struct endpoint *a, const struct endpoint *b);
+
 /* A non-blocking, close-on-exec stream socket of the address's family, or -1. */
 int socket_open(const struct socket_address *address);
 /* Sends small writes at once. Does nothing to a socket that is not TCP. */

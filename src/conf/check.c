@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/compat.h"
 #include "conf/loader.h"
 
 #define MATCH_DEPTH_MAX 16
@@ -77,6 +78,8 @@ static void check_handler(struct loader *loader, const struct section *section)
             "fastcgi is stintd's own listen address, so requests would go round in a loop");
     check_program(loader, section, "cgi", handler->cgi, false);
     check_program(loader, section, "cgi_root", handler->cgi_root, true);
+    if (handler->cgi != NULL || handler->cgi_root != NULL)
+        handler->on_local_disk = compat_is_local(handler->cgi ? handler->cgi : handler->cgi_root);
 }
 
 static bool has_conditions(const struct section *section)

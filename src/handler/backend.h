@@ -10,6 +10,7 @@ struct handlers {
     struct list pools;
     struct list children;
     struct event child_ended;
+    bool stopping; /* no connection is kept any more */
 };
 
 /* Each kind has a struct of `size` bytes that starts with a struct call, and gets it zeroed. */

@@ -28,9 +28,15 @@ void handlers_free(struct handlers *handlers)
 {
     if (handlers == NULL)
         return;
-    pools_free(handlers);
+    pools_close_idle(handlers);
     children_free(handlers);
     free(handlers);
+}
+
+void handlers_wind_down(struct handlers *handlers)
+{
+    handlers->stopping = true;
+    pools_close_idle(handlers);
 }
 
 bool handlers_busy(const struct handlers *handlers)

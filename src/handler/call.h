@@ -37,17 +37,20 @@ struct call {
 struct handlers *handlers_new(struct event_base *loop);
 /* After its calls. Kills the children that are left. Takes NULL too. */
 void handlers_free(struct handlers *handlers);
+/* Keeps no more connections, so that the next daemon finds the workers free. */
+void handlers_wind_down(struct handlers *handlers);
 /* Whether a child process has yet to be collected. */
 bool handlers_busy(const struct handlers *handlers);
 
-/* Rewrites `vars` for the handler and starts it. The call may have failed already. NULL if memory
- * runs out. */
+/* Rewrites `vars` for the handler and starts it. The call borrows them, and may have failed
+ * already. NULL if memory runs out. */
 struct call *call_start(struct handlers *handlers, const struct conf *conf,
                         const struct handler *handler, struct vars *vars, const char *served_path,
                         struct task *owner);
 void call_pump(struct call *call);
-/* Nobody wants the answer, or the rest of the body will not come. A CGI is ended. A FastCGI
- * handler cannot be, so the call runs on if it has been sent. */
+/* Nobody wants the answer, or the rest of the body will not come. The call stays CALL_RUNNING
+ * while the handler still works: until a CGI's process group, which is signalled, is gone, or until
+ * a FastCGI handler has answered. May be repeated. */
 void call_abandon(struct call *call);
 /* Ends the handler's work, as far as that is possible. Takes NULL too. */
 void call_free(struct call *call);

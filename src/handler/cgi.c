@@ -20,6 +20,7 @@ struct cgi {
     struct stream pipes[CHILD_PIPES];
     int64_t timeout_ms;
     const char *program;
+    bool abandoned;
 };
 
 static char **make_environment(const struct vars *vars)
@@ -60,7 +61,7 @@ static void start(struct call *call, struct handlers *handlers, const struct han
     }
     char **environment = make_environment(vars);
     cgi->child = environment != NULL
-                     ? child_start(handlers, handler->name, program, environment, fds, call->owner)
+                     ? child_start(handlers, handler, program, environment, fds, call->owner)
                      : NULL;
     if (cgi->child == NULL) {
         call_fail(call, CALL_BUSY, "cannot start a process: %s", strerror(errno));
@@ -117,6 +118,11 @@ static void pump(struct call *call)
     struct stream *output = &cgi->pipes[CHILD_STDOUT];
     struct stream *errors = &cgi->pipes[CHILD_STDERR];
 
+    if (cgi->abandoned) {
+        if (child_gone(cgi->child))
+            call_fail(call, CALL_BROKEN, "it was ended");
+        return;
+    }
     feed(cgi);
     stream_want_input(output, !buffer_full(call->out));
     stream_want_input(errors, !buffer_full(call->err));
@@ -131,22 +137,34 @@ static void pump(struct call *call)
         conclude(cgi, child_end(cgi->child));
 }
 
+static void close_pipes(struct cgi *cgi)
+{
+    for (size_t i = 0; i < COUNT_OF(cgi->pipes); i++)
+        stream_close(&cgi->pipes[i]);
+}
+
+/* The signal goes first, so that the program cannot take a closed pipe for the end of the body. */
 static void abandon(struct call *call)
 {
-    call_fail(call, CALL_BROKEN, "it was ended");
+    struct cgi *cgi = (struct cgi *)call;
+
+    cgi->abandoned = true;
+    call->pump_at_ms = 0;
+    child_stop(cgi->child);
+    close_pipes(cgi);
+    pump(call);
 }
 
 static void release(struct call *call)
 {
     struct cgi *cgi = (struct cgi *)call;
 
-    /* The signal goes first, so that it cannot take the end of its input for that of the body. */
-    if (cgi->child != NULL && call->state == CALL_DONE)
-        child_leave(cgi->child, cgi->timeout_ms);
-    else if (cgi->child != NULL)
+    if (cgi->child == NULL)
+        return;
+    if (call->state != CALL_DONE)
         child_stop(cgi->child);
-    for (size_t i = 0; i < COUNT_OF(cgi->pipes); i++)
-        stream_close(&cgi->pipes[i]);
+    child_release(cgi->child, cgi->timeout_ms);
+    close_pipes(cgi);
 }
 
 const struct call_ops cgi_call = {sizeof(struct cgi), start, pump, abandon, release};

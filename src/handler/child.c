@@ -17,21 +17,24 @@
 #include "conf/ini.h"
 
 #define TERM_TO_KILL_MS SECOND_MS
+/* Killed members stay in the group as zombies until init collects them, and it may never. */
+#define KILL_TO_GONE_MS (SECOND_MS / 4)
 #define CHECK_GROUP_MS 20
 /* A fourth pipe, closed by a successful exec, brings errno back from a failed one. */
 #define FAILURE_PIPE CHILD_PIPES
 
-enum phase { OWNED, LEFT, TERMINATED, KILLED };
+enum phase { RUNNING, TERMINATED, KILLED };
 
 struct child {
     struct list in_handlers;
     struct task task;
-    struct task *owner;
+    struct task *owner; /* NULL once it is released */
     pid_t pid;
     enum phase phase;
     int64_t deadline_ms;
     int failure_fd;
     bool collected;
+    bool gone; /* its whole group; the number may be in use again, so it gets no signal */
     struct child_end end;
     char handler_name[INI_NAME_MAX + 1];
 };
@@ -49,6 +52,21 @@ static void child_free(struct child *child)
     free(child);
 }
 
+/* A group's number is not reused while the group has a member. So once the leader is collected,
+ * the group is polled. A new process with that number also shows that it had emptied. */
+static void check_group(struct child *child)
+{
+    if (child->collected && !child->gone)
+        child->gone = kill(-child->pid, 0) != 0 || kill(child->pid, 0) == 0;
+}
+
+static void signal_group(struct child *child, int signal_number)
+{
+    check_group(child);
+    if (!child->gone)
+        kill(-child->pid, signal_number);
+}
+
 static void collect(struct child *child, int status)
 {
     child->collected = true;
@@ -57,7 +75,10 @@ static void collect(struct child *child, int status)
     if (child->end.exit_status != 0 &&
         read(child->failure_fd, &child->end.start_error, sizeof(int)) != sizeof(int))
         child->end.start_error = 0;
-    task_wake(child->phase == OWNED ? child->owner : &child->task);
+    check_group(child);
+    task_wake(&child->task);
+    if (child->owner != NULL)
+        task_wake(child->owner);
 }
 
 static void on_child_ended(evutil_socket_t signal_number, short what, void *context)
@@ -73,36 +94,54 @@ static void on_child_ended(evutil_socket_t signal_number, short what, void *cont
                 collect(child_at(at), status);
 }
 
-/* Runs once the call has given the child up. */
 static void run(void *context)
 {
     struct child *child = context;
     const int64_t now_ms = clock_steady_ms();
+    const bool due = now_ms >= child->deadline_ms;
 
-    if (child->phase == TERMINATED && now_ms >= child->deadline_ms) {
-        kill(-child->pid, SIGKILL);
+    check_group(child);
+    if (due && child->phase == TERMINATED) {
+        signal_group(child, SIGKILL);
         child->phase = KILLED;
-    }
-    if (child->collected && (child->phase != TERMINATED || kill(-child->pid, 0) != 0))
-        child_free(child);
-    else if (child->phase == LEFT && now_ms >= child->deadline_ms)
+        child->deadline_ms = now_ms + KILL_TO_GONE_MS;
+    } else if (due && child->phase == KILLED) {
+        child->gone |= child->collected;
+    } else if (due && !child->collected) {
         child_stop(child);
+    }
+    /* What a finished program has left in the background is its own affair. */
+    if (child->owner == NULL && (child->gone || (child->collected && child->phase == RUNNING)))
+        child_free(child);
+    else if (child->gone)
+        task_wake(child->owner);
+    else if (child->collected)
+        task_wake_at(&child->task, now_ms + CHECK_GROUP_MS);
     else if (child->phase != KILLED)
-        task_wake_at(&child->task, child->collected ? now_ms + CHECK_GROUP_MS : child->deadline_ms);
-}
-
-void child_leave(struct child *child, int64_t grace_ms)
-{
-    child->phase = LEFT;
-    child->deadline_ms = clock_steady_ms() + grace_ms;
-    task_wake(&child->task);
+        task_wake_at(&child->task, child->deadline_ms);
 }
 
 void child_stop(struct child *child)
 {
-    kill(-child->pid, SIGTERM);
-    child_leave(child, TERM_TO_KILL_MS);
+    if (child->phase != RUNNING)
+        return;
+    signal_group(child, SIGTERM);
     child->phase = TERMINATED;
+    child->deadline_ms = clock_steady_ms() + TERM_TO_KILL_MS;
+    task_wake(&child->task);
+}
+
+bool child_gone(const struct child *child)
+{
+    return child->gone;
+}
+
+void child_release(struct child *child, int64_t grace_ms)
+{
+    child->owner = NULL;
+    if (child->phase == RUNNING)
+        child->deadline_ms = clock_steady_ms() + grace_ms;
+    task_wake(&child->task);
 }
 
 const struct child_end *child_end(const struct child *child)
@@ -112,10 +151,12 @@ const struct child_end *child_end(const struct child *child)
 
 static void become(const char *program, char *const *environment, int pipes[][2]) NO_RETURN;
 
-/* Descriptors 0 to 2 are always open in our processes, so no pipe has one of those numbers. */
+/* It may share the parent's memory, so it writes only to its own stack frame. Descriptors 0 to 2
+ * are always open in our processes, so no pipe has one of those numbers. */
 static void become(const char *program, char *const *environment, int pipes[][2])
 {
-    static const int ours[] = {SIGPIPE, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGALRM, SIGXFSZ};
+    static const int ours[] = {SIGPIPE, SIGTERM, SIGINT,  SIGHUP, SIGQUIT,
+                               SIGALRM, SIGXFSZ, SIGUSR1, SIGUSR2};
     char name[PATH_MAX];
     char folder[PATH_MAX];
     char *const arguments[] = {name, NULL};
@@ -140,17 +181,23 @@ static void become(const char *program, char *const *environment, int pipes[][2]
     _exit(write(FAILURE_PIPE, &error, sizeof error) > 0 ? 127 : 126);
 }
 
-/* Signals stay blocked until the child has dropped our handlers, which would report to our loop. */
-static pid_t fork_program(const char *program, char *const *environment, int pipes[][2])
+/* Signals stay blocked until the child has dropped our handlers, which would report to our loop.
+ *
+ * fork() costs more the larger the daemon is, and vfork() does not. But vfork() holds the loop
+ * until the program is opened, so it is only for local disks. posix_spawn() would wait just so, and
+ * cannot set the folder or the descriptor limit. */
+static pid_t fork_program(const char *program, char *const *environment, int pipes[][2], bool local)
 {
     sigset_t all;
     sigset_t before;
 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    const pid_t pid = fork();
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    const pid_t pid = local ? vfork() : fork();
     if (pid == 0)
         become(program, environment, pipes);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     const int error = errno;
     if (pid > 0)
         setpgid(pid, pid);
@@ -159,8 +206,9 @@ static pid_t fork_program(const char *program, char *const *environment, int pip
     return pid;
 }
 
-struct child *child_start(struct handlers *handlers, const char *handler_name, const char *program,
-                          char *const *environment, int fds[CHILD_PIPES], struct task *owner)
+struct child *child_start(struct handlers *handlers, const struct handler *handler,
+                          const char *program, char *const *environment, int fds[CHILD_PIPES],
+                          struct task *owner)
 {
     struct child *child = calloc(1, sizeof *child);
     int pipes[FAILURE_PIPE + 1][2];
@@ -168,7 +216,9 @@ struct child *child_start(struct handlers *handlers, const char *handler_name, c
 
     while (child != NULL && made <= FAILURE_PIPE && pipe(pipes[made]) == 0)
         made++;
-    const pid_t pid = made > FAILURE_PIPE ? fork_program(program, environment, pipes) : -1;
+    const pid_t pid = made > FAILURE_PIPE
+                          ? fork_program(program, environment, pipes, handler->on_local_disk)
+                          : -1;
     const int error = errno;
     for (int i = 0; i < made; i++) {
         const int our_end = pipes[i][i == CHILD_STDIN];
@@ -187,11 +237,17 @@ struct child *child_start(struct handlers *handlers, const char *handler_name, c
     }
     child->pid = pid;
     child->owner = owner;
+    child->deadline_ms = INT64_MAX;
     child->failure_fd = pipes[FAILURE_PIPE][0];
-    snprintf(child->handler_name, sizeof child->handler_name, "%s", handler_name);
+    snprintf(child->handler_name, sizeof child->handler_name, "%s", handler->name);
     task_init(&child->task, handlers->loop, run, child);
     list_append(&handlers->children, &child->in_handlers);
     return child;
+}
+
+static bool is_working(const struct child *child)
+{
+    return child->phase == RUNNING ? !child->collected : !child->gone;
 }
 
 int64_t children_count(const struct handlers *handlers, const char *handler_name)
@@ -199,7 +255,7 @@ int64_t children_count(const struct handlers *handlers, const char *handler_name
     int64_t count = 0;
 
     LIST_EACH (at, &handlers->children)
-        count += !child_at(at)->collected && strcmp(child_at(at)->handler_name, handler_name) == 0;
+        count += is_working(child_at(at)) && strcmp(child_at(at)->handler_name, handler_name) == 0;
     return count;
 }
 
@@ -213,8 +269,8 @@ bool children_init(struct handlers *handlers)
 void children_free(struct handlers *handlers)
 {
     LIST_EACH (at, &handlers->children) {
-        if (!child_at(at)->collected || child_at(at)->phase == TERMINATED)
-            kill(-child_at(at)->pid, SIGKILL);
+        if (is_working(child_at(at)))
+            signal_group(child_at(at), SIGKILL);
         child_free(child_at(at));
     }
     event_del(&handlers->child_ended);

@@ -22,12 +22,15 @@ int64_t children_count(const struct handlers *handlers, const char *handler_name
 /* Runs the program in its own folder, with only these variables and three descriptors. Our ends of
  * those, non-blocking, are put in `fds`. `owner` is woken when it ends. NULL and errno on failure.
  */
-struct child *child_start(struct handlers *handlers, const char *handler_name, const char *program,
-                          char *const *environment, int fds[CHILD_PIPES], struct task *owner);
+struct child *child_start(struct handlers *handlers, const struct handler *handler,
+                          const char *program, char *const *environment, int fds[CHILD_PIPES],
+                          struct task *owner);
 /* NULL while it runs. */
 const struct child_end *child_end(const struct child *child);
-/* Each of these gives the child up. It may run on for `grace_ms`; or its group is ended now. */
-void child_leave(struct child *child, int64_t grace_ms);
+/* Ends its group, with SIGTERM and then SIGKILL. The owner is woken once child_gone holds. */
 void child_stop(struct child *child);
+bool child_gone(const struct child *child);
+/* Gives the child up. Unless it is being stopped, it may run on for `grace_ms`. */
+void child_release(struct child *child, int64_t grace_ms);
 
 #endif

@@ -12,6 +12,7 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define PROXY_MARK "proxy:"
+#define CHAIN_VARIABLE "GATEWAY_PROGRAMS"
 
 static void hide(struct vars *vars, const char *name)
 {
@@ -152,6 +153,21 @@ static const char *script_inside(struct vars *vars, const char *root, const char
     return NULL;
 }
 
+/* A wrapper that starts stint.fcgi can be the very program that stint.fcgi is to run. So programs
+ * inherit a list of those above them, one a line. False if `program` is already in it. */
+static bool extend_chain(struct vars *vars, const char *program)
+{
+    const char *chain = vars_filled(vars, CHAIN_VARIABLE);
+    const size_t length = strlen(program);
+
+    for (const char *at = chain; at != NULL && (at = strstr(at, program)) != NULL; at++)
+        if ((at == chain || at[-1] == '\n') && (at[length] == '\n' || at[length] == '\0'))
+            return false;
+    vars_set(vars, CHAIN_VARIABLE,
+             chain != NULL ? arena_printf(&vars->arena, "%s\n%s", chain, program) : program);
+    return true;
+}
+
 const char *environment_prepare(struct vars *vars, const struct conf *conf,
                                 const struct handler *handler, const char *served_path,
                                 const char **problem)
@@ -171,6 +187,10 @@ const char *environment_prepare(struct vars *vars, const struct conf *conf,
             script = script_inside(vars, handler->cgi_root, problem);
         else if (handler->kind == HANDLER_CGI_ROOT)
             *problem = "the web server named no script that exists";
+        /* The one program of `cgi` can only loop through gateways that run as CGI themselves. */
+        const char *program = script != NULL || !getenv("REQUEST_METHOD") ? script : handler->cgi;
+        if (program != NULL && !extend_chain(vars, program))
+            *problem = "the script starts stint.fcgi, and so would run itself without end";
         if (vars_filled(vars, "PATH") == NULL)
             vars_set(vars, "PATH", DEFAULT_PATH);
         if (vars_filled(vars, "REDIRECT_STATUS") == NULL)

@@ -1,5 +1,7 @@
-/* fastcgi.c: a call of a FastCGI handler. It tries another connection only while not one byte of
- * the request has been written, so a request is never sent twice. */
+/* fastcgi.c: a call of a FastCGI handler.
+ *
+ * A request is sent twice in one case only: a GET or HEAD whose reused connection ends before any
+ * byte of answer goes to a new connection. Any other request gets a new one from the start. */
 #include "config.h"
 
 #include <errno.h>
@@ -7,22 +9,28 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "handler/pool.h"
 #include "proto/fcgi.h"
 
 #define REQUEST_ID 1
 #define BACKLOG_PAUSE_MS 10
+/* For a worker to pick up a new connection, before a kept one is closed to free its worker. */
+#define PICK_UP_MS 25
 
 struct fastcgi {
     struct call call;
+    struct handlers *handlers;
+    const struct vars *vars;
     const struct endpoint *endpoint;
     struct lease lease;
     struct stream stream;
     struct evbuffer *in, *out;
     size_t address;
+    int64_t pick_up_ms;
     bool kept;      /* the connection has served an earlier request */
     bool body_sent; /* its end is in `out`, or has gone */
-    bool had_body, body_cut;
+    bool had_body, body_cut, abandoned;
     bool reusable;
 };
 
@@ -42,20 +50,33 @@ static bool put_params(struct evbuffer *out, const struct vars *vars, struct evb
            fcgi_put(out, FCGI_PARAMS, REQUEST_ID, NULL, 0);
 }
 
+static bool put_head(struct fastcgi *self, bool keep)
+{
+    return fcgi_put_begin(self->out, REQUEST_ID, keep) &&
+           put_params(self->out, self->vars, self->in);
+}
+
+static bool may_repeat(const struct vars *vars)
+{
+    return (vars_method_is(vars, "GET") || vars_method_is(vars, "HEAD")) &&
+           !vars_announce_body(vars);
+}
+
 static void start(struct call *call, struct handlers *handlers, const struct handler *handler,
                   const struct vars *vars, const char *program)
 {
     struct fastcgi *self = (struct fastcgi *)call;
+    const bool keep = handler->keepalive > 0;
 
     (void)program;
+    self->handlers = handlers;
+    self->vars = vars;
     self->endpoint = &handler->fastcgi;
     self->in = evbuffer_new();
     self->out = evbuffer_new();
     call->waiting_for = "all of its keepalive connections were in use";
-    if (self->in == NULL || self->out == NULL ||
-        !fcgi_put_begin(self->out, REQUEST_ID, handler->keepalive > 0) ||
-        !put_params(self->out, vars, self->in) ||
-        !lease_request(&self->lease, handlers, handler, call->owner))
+    if (self->in == NULL || self->out == NULL || !put_head(self, keep) ||
+        !lease_request(&self->lease, handlers, handler, keep && may_repeat(vars), call->owner))
         call_fail(call, CALL_BUSY, "%s", strerror(ENOMEM));
 }
 
@@ -87,6 +108,9 @@ static bool open_connection(struct fastcgi *self)
         return true;
     }
     stream_open(&self->stream, fd, call->owner, self->in, self->out);
+    self->pick_up_ms = PICK_UP_MS;
+    if (!list_empty(&self->handlers->pools))
+        call->pump_at_ms = clock_steady_ms() + PICK_UP_MS;
     if (connect(fd, (const struct sockaddr *)&address->storage, address->length) == 0)
         return true;
     if (errno == EINPROGRESS) {
@@ -179,6 +203,32 @@ static void read_record(struct fastcgi *self, const struct fcgi_record *record)
         call_fail(call, CALL_BROKEN, "%s", strerror(ENOMEM));
 }
 
+/* The worker has retired or was restarted, most likely before it saw the request. */
+static void send_again(struct fastcgi *self)
+{
+    stream_close(&self->stream);
+    buffer_clear(self->out);
+    self->kept = self->body_sent = false;
+    if (!put_head(self, true))
+        call_fail(&self->call, CALL_BROKEN, "%s", strerror(ENOMEM));
+}
+
+static void await_pick_up(struct fastcgi *self)
+{
+    struct call *call = &self->call;
+    const int64_t now_ms = clock_steady_ms();
+
+    if (self->stream.received == 0 && now_ms < call->pump_at_ms)
+        return;
+    call->pump_at_ms = 0;
+    if (self->stream.received > 0 ||
+        compat_peer_progress(self->stream.fd, self->endpoint->port != 0) == PEER_CAUGHT_UP)
+        return;
+    pools_free_worker(self->handlers, self->endpoint, &self->lease);
+    self->pick_up_ms = min64(2 * self->pick_up_ms, SECOND_MS);
+    call->pump_at_ms = now_ms + self->pick_up_ms;
+}
+
 static void read_answer(struct fastcgi *self)
 {
     struct call *call = &self->call;
@@ -190,6 +240,9 @@ static void read_answer(struct fastcgi *self)
         read_record(self, &record);
     if (found == PARSE_BAD)
         call_fail(call, CALL_BROKEN, "%s does not speak FastCGI version 1", self->endpoint->text);
+    else if (stream->ended && stream->received == 0 && self->kept && !self->had_body &&
+             !self->abandoned)
+        send_again(self);
     else if (stream->ended)
         call_fail(call, CALL_BROKEN, "it closed the connection %s%s%s",
                   buffer_empty(self->in) ? "before END_REQUEST" : "in the middle of a record",
@@ -208,6 +261,8 @@ static void pump(struct call *call)
         send_request(self);
     if (stream->open && stream->write_error == ENOMEM)
         call_fail(call, CALL_BROKEN, "%s", strerror(ENOMEM));
+    if (stream->open && call->pump_at_ms != 0)
+        await_pick_up(self);
     if (stream->open && stream->sent > 0) {
         stream_want_input(stream, !buffer_full(call->out) && !buffer_full(call->err));
         call->moved = stream->sent + stream->received;
@@ -219,6 +274,7 @@ static void abandon(struct call *call)
 {
     struct fastcgi *self = (struct fastcgi *)call;
 
+    self->abandoned = true;
     if (!self->stream.open || self->stream.sent == 0) {
         call_fail(call, CALL_BROKEN, "it was never sent");
     } else if (!call->body_ended) {

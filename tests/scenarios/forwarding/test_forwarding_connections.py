@@ -151,17 +151,6 @@ def test_a_kept_connection_that_the_handler_has_closed_is_replaced(site):
     assert len(app.requests) == 3
 
 
-def test_a_request_that_dies_on_a_kept_connection_is_not_sent_again(site):
-    def answer_once(connection):
-        peers.read_request(connection)
-        connection.send(fastcgi.stream(fastcgi.STDOUT, peers.PAGE) + fastcgi.end())
-        peers.read_request(connection)
-
-    app = site.peer(answer_once)
-    assert before(site, app.address, "keepalive = 1").statuses(2) == [200, 502]
-    assert len(app.connections) == 1
-
-
 def test_a_handler_with_a_full_backlog_is_waited_for(site):
     address = site.address("busy")
     listener = site.enter_context(sockets.listen(address))
