@@ -25,6 +25,7 @@ AC_SUBST([runstatedir])
 AC_SEARCH_LIBS([socket], [socket])
 AC_SEARCH_LIBS([inet_ntop], [nsl])
 AC_SEARCH_LIBS([clock_gettime], [rt])
+AC_SEARCH_LIBS([pthread_create], [pthread])
 
 dnl src/base/compat*.c do without each of these.
 AC_CHECK_FUNCS([accept4 closefrom vfork])

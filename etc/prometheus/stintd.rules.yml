@@ -66,6 +66,15 @@ groups:
           summary: "[handler {{ $labels.handler }}] fails {{ $value | humanizePercentage }} of requests"
           description: "The log of {{ $labels.instance }} names the cause of each."
 
+      - alert: StintdReloadFailing
+        expr: stintd_reload_failing == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "stintd on {{ $labels.instance }} runs an old version of its {{ $labels.file }}"
+          description: "The new one has a mistake or is empty. stintctl check names the cause."
+
       - alert: StintdNearlyFull
         expr: stintd_requests_in_progress / stintd_max_requests > 0.8
         for: 5m

@@ -49,6 +49,12 @@ void *arena_alloc(struct arena *arena, size_t size)
     return memset(memory, 0, size);
 }
 
+void arena_reserve(struct arena *arena, size_t size)
+{
+    arena->spare = add_block(arena, size);
+    arena->spare_size = size;
+}
+
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t item_size)
 {
     const size_t first = 4;

@@ -17,6 +17,9 @@ struct arena {
 
 /* Zeroed, and aligned for any type. */
 void *arena_alloc(struct arena *arena, size_t size);
+/* Has the next `size` bytes of small allocations come from one block. The C library gives a large
+ * block back to the system at once, which it does not do for many small ones. */
+void arena_reserve(struct arena *arena, size_t size);
 /* Returns `array`, or a copy of it, with room for one more than the `count` that it holds.
  * Only for arrays that start as NULL and grow by this call alone. */
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t item_size);

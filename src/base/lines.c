@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 
 #include "base/compat.h"
-#include "base/text.h"
 
 #define BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -23,6 +22,12 @@ struct stamp stamp_of(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 ? stamp_from(&status) : (struct stamp){0, 0, 0, 0, 0};
+}
+
+struct stamp stamp_of_open(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? stamp_from(&status) : (struct stamp){0, 0, 0, 0, 0};
 }
 
 bool stamp_equal(const struct stamp *a, const struct stamp *b)
@@ -47,16 +52,39 @@ const char *lines_open(struct lines *lines, const char *path)
     return NULL;
 }
 
+void lines_of_text(struct lines *lines, struct span text)
+{
+    *lines = (struct lines){.rest = text};
+}
+
+static int take_byte(struct lines *lines)
+{
+    if (lines->file != NULL)
+        return getc_unlocked(lines->file);
+    if (lines->rest.length == 0)
+        return EOF;
+    lines->rest.length--;
+    return (unsigned char)*lines->rest.text++;
+}
+
+static void put_back(struct lines *lines, int c)
+{
+    if (lines->file != NULL)
+        ungetc(c, lines->file);
+    else if (c != EOF)
+        lines->rest = (struct span){lines->rest.text - 1, lines->rest.length + 1};
+}
+
 /* One byte, with every kind of line end as LF. */
 static int next_byte(struct lines *lines)
 {
-    const int c = getc_unlocked(lines->file);
+    const int c = take_byte(lines);
     if (c != '\r')
         return c;
-    const int next = getc_unlocked(lines->file);
+    const int next = take_byte(lines);
     if (next != '\n') {
         lines->unusual = true;
-        ungetc(next, lines->file);
+        put_back(lines, next);
     }
     return '\n';
 }
@@ -93,7 +121,7 @@ bool lines_next(struct lines *lines)
     }
     if (c == '\0')
         lines->problem = "the file has a NUL byte, so it is UTF-16 or not text; save it as UTF-8";
-    else if (ferror(lines->file))
+    else if (lines->file != NULL && ferror(lines->file))
         lines->problem = strerror(errno);
     else if (has_no_break_space(lines->text))
         lines->problem = "the line has a no-break space (U+00A0); type an ordinary space there";

@@ -25,6 +25,18 @@ bool netset_add(struct netset *set, struct arena *arena, const struct network *n
     return true;
 }
 
+bool netset_include(struct netset *set, struct arena *arena, const struct netset *part)
+{
+    const struct netset **parts =
+        arena_grow(arena, set->parts, set->part_count, sizeof(const struct netset *));
+
+    if (parts == NULL)
+        return false;
+    set->parts = parts;
+    parts[set->part_count++] = part;
+    return true;
+}
+
 static int by_first(const void *a, const void *b)
 {
     return compare_addrs(&((const struct network *)a)->first, &((const struct network *)b)->first);
@@ -60,11 +72,20 @@ static size_t slice_of(const struct netset_family *family, uint64_t position)
     return slice < family->slices ? (size_t)slice : family->slices - 1;
 }
 
-static void seal_family(struct netset_family *family, bool v4, struct arena *arena)
+static void seal_family(struct netset_family *family, bool v4, struct arena *arena, bool move)
 {
     if (family->count == 0)
         return;
     sort_and_merge(family);
+    if (move) {
+        const size_t size = family->count * sizeof *family->ranges;
+        struct network *moved = arena_alloc(arena, size);
+        if (moved == NULL) {
+            *family = (struct netset_family){.ranges = NULL};
+            return;
+        }
+        family->ranges = memcpy(moved, family->ranges, size);
+    }
     family->slices = 2 * family->count;
     family->base = position_of(&family->ranges[0].first, v4);
     const uint64_t span = position_of(&family->ranges[family->count - 1].first, v4) - family->base;
@@ -80,11 +101,17 @@ static void seal_family(struct netset_family *family, bool v4, struct arena *are
     }
 }
 
+void netset_seal_into(struct netset *set, struct arena *arena)
+{
+    seal_family(&set->v4, true, arena, arena != set->arena);
+    seal_family(&set->v6, false, arena, arena != set->arena);
+    set->arena = arena;
+    set->given = true;
+}
+
 void netset_seal(struct netset *set)
 {
-    set->given = true;
-    seal_family(&set->v4, true, set->arena);
-    seal_family(&set->v6, false, set->arena);
+    netset_seal_into(set, set->arena);
 }
 
 static int by_containment(const void *addr, const void *range)
@@ -100,6 +127,9 @@ bool netset_contains(const struct netset *set, const struct addr *addr)
     const bool v4 = addr_is_v4(addr);
     const struct netset_family *family = v4 ? &set->v4 : &set->v6;
 
+    for (size_t i = 0; i < set->part_count; i++)
+        if (netset_contains(set->parts[i], addr))
+            return true;
     if (family->index == NULL)
         return false;
     const struct netset_slice slice = family->index[slice_of(family, position_of(addr, v4))];

@@ -26,12 +26,18 @@ struct netset {
     struct netset_family v4, v6;
     struct arena *arena; /* borrowed */
     size_t count;
+    const struct netset **parts; /* other sets that it includes, which may change */
+    size_t part_count;
     bool given; /* true once sealed, which tells an empty list from an absent one */
 };
 
 bool netset_add(struct netset *set, struct arena *arena, const struct network *network);
+/* Borrows `part`. */
+bool netset_include(struct netset *set, struct arena *arena, const struct netset *part);
 /* If memory runs out, the arena says so, and the set must not be used. */
 void netset_seal(struct netset *set);
+/* Likewise, and moves it to `arena`, so that the one in which it grew can be freed. */
+void netset_seal_into(struct netset *set, struct arena *arena);
 bool netset_contains(const struct netset *set, const struct addr *addr);
 
 #endif

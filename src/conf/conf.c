@@ -7,7 +7,7 @@
 
 #include "base/tls.h"
 
-#include "conf/keyring.h"
+#include "conf/data_file.h"
 #include "conf/loader.h"
 
 static size_t count_sections(const struct loader *loader, enum section_kind kind)
@@ -105,10 +105,10 @@ static void load(struct loader *loader, const char *path)
     }
 }
 
-struct conf *conf_load(const char *path, enum conf_role role, struct report *report)
+static struct conf *run_loader(struct loader loader, const char *path, enum conf_role role)
 {
-    struct conf *conf = calloc(1, sizeof *conf);
-    struct loader loader = {conf, report, NULL, 0};
+    struct conf *conf = loader.conf = calloc(1, sizeof *conf);
+    struct report *report = loader.report;
 
     if (conf != NULL) {
         conf_hold(conf)->role = role;
@@ -122,6 +122,25 @@ struct conf *conf_load(const char *path, enum conf_role role, struct report *rep
     return NULL;
 }
 
+struct conf *conf_load(const char *path, enum conf_role role, struct report *report)
+{
+    return run_loader((struct loader){.report = report}, path, role);
+}
+
+struct conf *conf_reload(const struct conf *previous, enum conf_reading how, struct report *report)
+{
+    return run_loader((struct loader){.report = report, .previous = previous, .how = how},
+                      previous->files[0].path, previous->role);
+}
+
+bool conf_is_draft(const struct conf *conf)
+{
+    for (size_t i = 0; i < conf->data_file_count; i++)
+        if (conf->data_files[i]->awaited != AWAIT_NOTHING)
+            return true;
+    return false;
+}
+
 struct conf *conf_hold(struct conf *conf)
 {
     conf->holders++;
@@ -132,7 +151,8 @@ void conf_release(struct conf *conf)
 {
     if (conf == NULL || --conf->holders > 0)
         return;
-    keyring_free(conf->keyring);
+    for (size_t i = 0; i < conf->data_file_count; i++)
+        data_file_release(conf->data_files[i]);
     tls_free(conf->redis.tls_context);
     arena_free(&conf->arena);
     free(conf);

@@ -1,5 +1,5 @@
 /* conf.h: a checked configuration. Start-up, -t and reload all get it from conf_load.
- * Nothing in it changes afterwards, except that a newer key file may replace `keyring`. */
+ * Nothing in it changes afterwards, except the contents of its key file and address files. */
 #ifndef STINTD_CONF_CONF_H
 #define STINTD_CONF_CONF_H
 
@@ -208,14 +208,26 @@ struct conf {
     struct strings hidden;   /* variables read through ${NAME}, which no handler may see */
     struct terms lacking;    /* settings that hold a stand-in, each with its unset variable */
     struct terms fixed;      /* the settings that only a restart can change, with their values */
-    struct conf_file *files; /* all that was read but the key file; the main file first */
-    size_t file_count;
+    struct conf_file *files; /* all that was read but the data files; the main file first */
+    struct data_file **data_files; /* the key file and the address files */
+    size_t file_count, data_file_count;
     unsigned holders;
     struct arena arena;
 };
 
+/* How a reload treats the data files that have changed. */
+enum conf_reading {
+    CONF_READ_ALL,
+    CONF_READ_SMALL,  /* large ones are left to data_file_step, which makes the result a draft */
+    CONF_FINISH_DRAFT /* those of the draft are taken as they now are */
+};
+
 /* Puts every mistake and warning in `report`. Returns NULL if there was a mistake. */
 struct conf *conf_load(const char *path, enum conf_role role, struct report *report);
+/* Likewise for the file and role of `previous`, whose data files it shares. */
+struct conf *conf_reload(const struct conf *previous, enum conf_reading how, struct report *report);
+/* Whether a data file is still to be read. A draft must not be run, but loaded again afterwards. */
+bool conf_is_draft(const struct conf *conf);
 struct conf *conf_hold(struct conf *conf);
 /* Takes NULL too. */
 void conf_release(struct conf *conf);

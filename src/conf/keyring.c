@@ -13,6 +13,7 @@
 #include "conf/items.h"
 
 #define KEYS_MAX ((size_t)1000000)
+#define USUAL_NAME_SIZE 16
 
 struct holder {
     struct table_entry entry;
@@ -27,36 +28,42 @@ struct key {
     char digest[DIGEST_TEXT_SIZE];
 };
 
+struct revocation {
+    struct revocation *next;
+    char digest[DIGEST_TEXT_SIZE];
+};
+
 struct keyring {
     struct arena arena;
     struct table keys, holders, plans;
-    const char *path;
+    struct revocation *revocations;
     bool has_plain_keys;
-    struct lines lines;
 };
 
-struct keyring *keyring_open(const char *path, const char **problem)
+struct keyring *keyring_new(int64_t file_size)
 {
+    const size_t expected = (size_t)min64(file_size / 16, (int64_t)KEYS_MAX);
     struct keyring *keyring = calloc(1, sizeof *keyring);
 
-    *problem = keyring != NULL ? lines_open(&keyring->lines, path) : strerror(ENOMEM);
-    if (keyring != NULL && *problem == NULL) {
-        const size_t expected = (size_t)min64(keyring->lines.stamp.size / 16, (int64_t)KEYS_MAX);
-        keyring->path = arena_strdup(&keyring->arena, path);
-        if (keyring->path != NULL && table_init(&keyring->keys, expected) &&
-            table_init(&keyring->holders, expected) && table_init(&keyring->plans, expected / 16))
-            return keyring;
-        *problem = strerror(ENOMEM);
-    }
+    if (keyring != NULL && table_init(&keyring->keys, expected) &&
+        table_init(&keyring->holders, expected) && table_init(&keyring->plans, expected / 16))
+        return keyring;
     keyring_free(keyring);
     return NULL;
+}
+
+void keyring_swap(struct keyring *a, struct keyring *b)
+{
+    const struct keyring was_a = *a;
+
+    *a = *b;
+    *b = was_a;
 }
 
 void keyring_free(struct keyring *keyring)
 {
     if (keyring == NULL)
         return;
-    lines_close(&keyring->lines);
     table_free(&keyring->keys);
     table_free(&keyring->holders);
     table_free(&keyring->plans);
@@ -106,7 +113,7 @@ static const char *shared_plan(struct keyring *keyring, const char *plan)
 }
 
 static const struct holder *holder_named(struct keyring *keyring, const char *name,
-                                         const char *plan)
+                                         const char *plan, int line)
 {
     char id[3 * KEYRING_NAME_LONGEST + 1];
 
@@ -118,7 +125,7 @@ static const struct holder *holder_named(struct keyring *keyring, const char *na
     struct holder *holder = arena_alloc(&keyring->arena, sizeof *holder);
     if (holder == NULL)
         return NULL;
-    holder->line = keyring->lines.number;
+    holder->line = line;
     holder->public.id = arena_strdup(&keyring->arena, id);
     holder->public.name =
         strcmp(name, id) == 0 ? holder->public.id : arena_strdup(&keyring->arena, name);
@@ -164,9 +171,10 @@ static const char *judge_fields(const char *key, const char *name, const char *p
 }
 
 /* No message repeats any part of the line, since a key could stand in any field. */
-static void read_line(struct keyring *keyring, struct place place, struct report *report)
+static void read_line(struct keyring *keyring, char *text, struct place place,
+                      struct report *report)
 {
-    char *rest = lines_without_comment(keyring->lines.text);
+    char *rest = lines_without_comment(text);
     char *secret = items_next(&rest, false);
     char *name = items_next(&rest, false);
     const char *plan = text_lower(items_next(&rest, false));
@@ -184,7 +192,7 @@ static void read_line(struct keyring *keyring, struct place place, struct report
     }
     digest[DIGEST_TEXT_SIZE - 1] = '\0';
     const struct table_entry *twin = table_find(&keyring->keys, digest);
-    const struct holder *holder = holder_named(keyring, items_unescape(name), plan);
+    const struct holder *holder = holder_named(keyring, items_unescape(name), plan, place.line);
     struct key *key = arena_alloc(&keyring->arena, sizeof *key);
     if (holder == NULL || key == NULL) {
         report_error(report, place, "%s", strerror(ENOMEM));
@@ -200,25 +208,56 @@ static void read_line(struct keyring *keyring, struct place place, struct report
     }
 }
 
-bool keyring_read(struct keyring *keyring, size_t most_lines, struct report *report)
+static void note_revocation(struct keyring *keyring, const char *digest)
 {
-    struct lines *lines = &keyring->lines;
+    struct revocation *revocation = arena_alloc(&keyring->arena, sizeof *revocation);
 
-    for (; most_lines > 0; most_lines--) {
-        if (report_has_enough(report) || !lines_next(lines))
-            break;
-        const struct place place = {keyring->path, lines->number, NULL};
-        if (lines->problem != NULL)
-            report_error(report, place, "%s", lines->problem);
-        read_line(keyring, place, report);
+    if (revocation == NULL)
+        return;
+    snprintf(revocation->digest, sizeof revocation->digest, "%s", digest);
+    revocation->next = keyring->revocations;
+    keyring->revocations = revocation;
+}
+
+static size_t count_lines(struct span text)
+{
+    size_t count = 1;
+
+    for (size_t i = 0; i < text.length; i++)
+        count += text.text[i] == '\n';
+    return count;
+}
+
+void keyring_read(struct keyring *keyring, struct span text, const char *path,
+                  struct report *report)
+{
+    const size_t most_keys = min_size(count_lines(text), KEYS_MAX);
+    struct lines lines;
+
+    arena_reserve(&keyring->arena,
+                  most_keys * (sizeof(struct key) + sizeof(struct holder) + USUAL_NAME_SIZE));
+    lines_of_text(&lines, text);
+    while (!report_has_enough(report) && lines_next(&lines)) {
+        const struct place place = {path, lines.number, NULL};
+        if (lines.problem != NULL)
+            report_error(report, place, "%s", lines.problem);
+        if (text_starts(lines.text, KEYRING_REVOKED_MARK))
+            note_revocation(keyring, lines.text + strlen(KEYRING_REVOKED_MARK));
+        read_line(keyring, lines.text, place, report);
         if (keyring->keys.count > KEYS_MAX) {
             report_error(report, place, "the file has more than 1000000 keys");
             break;
         }
     }
-    if (most_lines > 0)
-        lines_close(lines);
-    return most_lines > 0;
+}
+
+void keyring_apply_revocations(struct keyring *keyring, const struct keyring *newer)
+{
+    for (const struct revocation *at = newer->revocations; at != NULL; at = at->next) {
+        struct table_entry *key = table_find(&keyring->keys, at->digest);
+        if (key != NULL && table_find(&newer->keys, at->digest) == NULL)
+            table_remove(&keyring->keys, key);
+    }
 }
 
 const struct key_holder *keyring_find(const struct keyring *keyring, const char *digest)
@@ -253,9 +292,4 @@ bool keyring_has_plain_keys(const struct keyring *keyring)
 size_t keyring_count(const struct keyring *keyring)
 {
     return keyring->keys.count;
-}
-
-const struct stamp *keyring_stamp(const struct keyring *keyring)
-{
-    return &keyring->lines.stamp;
 }

@@ -1,5 +1,5 @@
 /* keyring.h: the key file, "KEY NAME [PLAN]" on each line. Only digests of the keys are kept.
- * It is read in steps, so that a daemon can take in a large file between requests. */
+ * Reading touches nothing but its arguments, so a worker thread may do it. */
 #ifndef STINTD_CONF_KEYRING_H
 #define STINTD_CONF_KEYRING_H
 
@@ -9,6 +9,8 @@
 
 #define KEYRING_NAME_LONGEST ((size_t)128)
 #define KEYRING_DIGEST_MARK "sha256:"
+/* This comment and a digest_text withdraw a key even while the file has a mistake. */
+#define KEYRING_REVOKED_MARK "# revoked "
 
 struct keyring;
 
@@ -19,10 +21,14 @@ struct key_holder {
     const char *plan; /* in lower case, or NULL */
 };
 
-/* NULL, and `*problem`, if the file cannot be opened. */
-struct keyring *keyring_open(const char *path, const char **problem);
-/* Reads at most that many more lines. Returns true once the file is at its end. */
-bool keyring_read(struct keyring *keyring, size_t most_lines, struct report *report);
+/* An empty one, for a file of about that many bytes. NULL if memory runs out. */
+struct keyring *keyring_new(int64_t file_size);
+/* Once only. A line with a mistake is reported under `path`, and left out. */
+void keyring_read(struct keyring *keyring, struct span text, const char *path,
+                  struct report *report);
+void keyring_swap(struct keyring *a, struct keyring *b);
+/* Forgets the keys that `newer` marks as revoked. */
+void keyring_apply_revocations(struct keyring *keyring, const struct keyring *newer);
 /* Takes NULL too. */
 void keyring_free(struct keyring *keyring);
 
@@ -36,6 +42,5 @@ bool keyring_has_plan(const struct keyring *keyring, const char *plan);
 /* Whether the file holds a key itself, and not just digests. */
 bool keyring_has_plain_keys(const struct keyring *keyring);
 size_t keyring_count(const struct keyring *keyring);
-const struct stamp *keyring_stamp(const struct keyring *keyring);
 
 #endif

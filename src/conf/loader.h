@@ -21,6 +21,9 @@ struct loader {
     struct report *report;
     struct section *sections;
     size_t section_count;
+    const struct conf *previous; /* whose data files it shares, or NULL */
+    enum conf_reading how;
+    int64_t data_bytes_read;
 };
 
 /* One line of the file, or one default, on its way into the configuration. */

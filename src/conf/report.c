@@ -22,6 +22,29 @@ static size_t position_for(const struct report *report, struct place place)
     return after;
 }
 
+/* Warnings leave half of the room to mistakes. */
+static bool has_room(const struct report *report, bool is_error)
+{
+    return report->count < (is_error ? REPORT_MAX : REPORT_MAX / 2);
+}
+
+/* Its texts are in the report's arena, or NULL if there was no memory for them. */
+static void insert(struct report *report, struct finding finding)
+{
+    if (finding.file == NULL || finding.text == NULL) {
+        report->omitted++;
+        return;
+    }
+    for (size_t i = 0; i < report->count; i++)
+        if (strcmp(report->findings[i].text, finding.text) == 0)
+            return;
+
+    const size_t at = position_for(report, (struct place){finding.file, finding.line, NULL});
+    memmove(&report->findings[at + 1], &report->findings[at],
+            (report->count++ - at) * sizeof *report->findings);
+    report->findings[at] = finding;
+}
+
 static void add(struct report *report, struct place place, bool is_error, const char *format,
                 va_list args) PRINTF_LIKE(4, 0);
 
@@ -33,8 +56,7 @@ static void add(struct report *report, struct place place, bool is_error, const 
     char section[128] = "";
 
     report->errors += is_error;
-    /* Warnings leave half of the room to mistakes. */
-    if (report->count >= (is_error ? REPORT_MAX : REPORT_MAX / 2)) {
+    if (!has_room(report, is_error)) {
         report->omitted++;
         return;
     }
@@ -46,21 +68,24 @@ static void add(struct report *report, struct place place, bool is_error, const 
     const char *file = arena_strdup(&report->arena, place.file);
     char *text = arena_printf(&report->arena, "%s%s: %s%s%s", place.file, line, section,
                               is_error ? "" : "warning: ", what);
-    if (file == NULL || text == NULL) {
-        report->omitted++;
-        return;
-    }
-    for (char *at = text; *at != '\0'; at++)
+    for (char *at = text; at != NULL && *at != '\0'; at++)
         if (iscntrl((unsigned char)*at))
             *at = ' ';
-    for (size_t i = 0; i < report->count; i++)
-        if (strcmp(report->findings[i].text, text) == 0)
-            return;
+    insert(report, (struct finding){file, text, place.line, is_error});
+}
 
-    const size_t at = position_for(report, place);
-    memmove(&report->findings[at + 1], &report->findings[at],
-            (report->count++ - at) * sizeof *report->findings);
-    report->findings[at] = (struct finding){file, text, place.line, is_error};
+void report_append(struct report *report, const struct report *from)
+{
+    report->errors += from->errors;
+    report->omitted += from->omitted;
+    for (const struct finding *at = from->findings; at < from->findings + from->count; at++) {
+        if (has_room(report, at->is_error))
+            insert(report, (struct finding){arena_strdup(&report->arena, at->file),
+                                            arena_strdup(&report->arena, at->text), at->line,
+                                            at->is_error});
+        else
+            report->omitted++;
+    }
 }
 
 void report_error(struct report *report, struct place place, const char *format, ...)

@@ -30,6 +30,8 @@ void report_error(struct report *report, struct place place, const char *format,
     PRINTF_LIKE(3, 4);
 void report_warning(struct report *report, struct place place, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Adds all that `from` has found. */
+void report_append(struct report *report, const struct report *from);
 /* Whether there are more mistakes than can be shown, so that reading on would be of no use. */
 bool report_has_enough(const struct report *report);
 /* Each as "file:line: [section] what is wrong", in the order of the lines. */

@@ -4,42 +4,9 @@
 
 #include <string.h>
 
-#include "conf/items.h"
-#include "conf/keyring.h"
+#include "conf/data_file.h"
 #include "conf/loader.h"
-
-#define NETWORKS_MAX ((size_t)2000000)
-
-/* 192.0.2.7/2 is more likely a slip than a quarter of the internet. Returns whether it warned. */
-static bool warn_about_host_bits(struct setting *setting, struct place place, const char *text,
-                                 const struct network *network)
-{
-    const struct span written = {text, strcspn(text, "/")};
-    char first[ADDR_TEXT_SIZE];
-    struct addr addr;
-
-    if (!addr_parse(written, &addr) || memcmp(&addr, &network->first, sizeof addr) == 0)
-        return false;
-    report_warning(setting->loader->report, place, "%s is read as the whole network %s%s", text,
-                   addr_format(&network->first, ADDR_V4_BITS, ADDR_BITS, first),
-                   text + written.length);
-    return true;
-}
-
-static const char *add_network(struct setting *setting, struct place place, const char *text,
-                               bool *warned)
-{
-    struct netset *set = setting->field;
-    struct network network;
-    const char *problem = network_parse(text, &network);
-
-    if (problem != NULL)
-        return problem;
-    if (set->count == NETWORKS_MAX)
-        return "is past the limit of 2000000 networks in a list";
-    *warned = *warned || warn_about_host_bits(setting, place, text, &network);
-    return netset_add(set, &setting->loader->conf->arena, &network) ? NULL : "finds no memory";
-}
+#include "conf/networks.h"
 
 static const char *open_named_file(struct setting *setting, const char *name, struct lines *lines)
 {
@@ -53,75 +20,82 @@ static const char *open_named_file(struct setting *setting, const char *name, st
     return NULL;
 }
 
-/* Only such text is repeated in a message: the file could be the key file, named by mistake. */
-static bool looks_like_a_network(const char *text)
+static struct data_file *find_data_file(const struct conf *conf, enum data_kind kind,
+                                        const char *path)
 {
-    return text_made_of(text, TEXT_DIGITS "abcdefABCDEF.:/*-[]") && strpbrk(text, ".:") != NULL;
+    for (size_t i = 0; conf != NULL && i < conf->data_file_count; i++)
+        if (conf->data_files[i]->kind == kind && strcmp(conf->data_files[i]->path, path) == 0)
+            return conf->data_files[i];
+    return NULL;
 }
 
-/* Whether a comment is rather the next column of a spreadsheet, with an address in it. */
-static bool hides_a_network(char *comment)
+/* Reads it now, or leaves that to a worker once this load has read enough. */
+static void refresh(struct loader *loader, struct data_file *file)
 {
-    struct network network;
-    const char *item = items_next(&comment, true);
-    return item != NULL && network_parse(item, &network) == NULL;
-}
+    const struct stamp now = stamp_of(file->path);
 
-static void add_network_line(struct setting *setting, struct place place, char *rest, bool *warned)
-{
-    struct report *report = setting->loader->report;
-    char *mark = rest + strcspn(rest, "#;");
-    const bool hidden = *mark == ';' && mark > rest && strchr(TEXT_BLANKS, mark[-1]) == NULL &&
-                        hides_a_network(mark + 1);
-
-    *mark = '\0';
-    const char *item = items_next(&rest, true);
-    const char *problem = item != NULL ? add_network(setting, place, item, warned) : NULL;
-    if (problem != NULL && looks_like_a_network(item))
-        report_error(report, place, "\"%.60s\" %s", item, problem);
-    else if (problem != NULL)
-        report_error(report, place, "the entry %s", problem);
-    else if (hidden || items_next(&rest, true) != NULL)
-        report_error(report, place,
-                     "a line holds one address or network; write a range or netmask as in "
-                     "192.0.2.0/24, and start a comment with #");
-}
-
-static void add_network_file(struct setting *setting, const char *name)
-{
-    struct report *report = setting->loader->report;
-    struct lines lines;
-    const char *path = open_named_file(setting, name, &lines);
-    bool warned = false;
-
-    while (path != NULL && !report_has_enough(report) && lines_next(&lines)) {
-        const struct place place = {path, lines.number, NULL};
-        if (lines.problem != NULL)
-            report_error(report, place, "%s", lines.problem);
-        add_network_line(setting, place, lines.text, &warned);
+    if (data_file_is_current(file, &now))
+        return;
+    if (loader->how != CONF_READ_ALL && loader->data_bytes_read + now.size > DATA_FILE_SMALL) {
+        file->awaited = AWAIT_NEXT_READING;
+    } else {
+        loader->data_bytes_read += now.size;
+        data_file_read(file);
     }
-    if (path != NULL && lines.number == 1 && lines.stamp.size == 0)
-        report_warning(report, (struct place){path, 0, NULL},
-                       "the file is empty; if it is meant to be, put a comment in it");
-    lines_close(&lines);
+}
+
+/* The file, shared with the previous configuration if that has it. */
+static struct data_file *add_data_file(struct loader *loader, enum data_kind kind, const char *path)
+{
+    struct conf *conf = loader->conf;
+    struct data_file *known = find_data_file(loader->previous, kind, path);
+
+    conf->data_files = loader_must(arena_grow(&conf->arena, conf->data_files, conf->data_file_count,
+                                              sizeof(struct data_file *)));
+    struct data_file *file =
+        known != NULL ? data_file_hold(known) : loader_must(data_file_new(kind, path));
+    conf->data_files[conf->data_file_count++] = file;
+    file->lenient = conf->role == CONF_FOR_CTL || conf->role == CONF_FOR_KEY_EDITOR;
+    if (known == NULL || loader->how != CONF_FINISH_DRAFT)
+        refresh(loader, file);
+    if (file->awaited == AWAIT_NOTHING && !file->lenient)
+        report_append(loader->report, &file->report);
+    return file;
+}
+
+static struct data_file *use_data_file(struct setting *setting, enum data_kind kind,
+                                       const char *name)
+{
+    struct loader *loader = setting->loader;
+    const char *path = loader_path(loader, setting->section->folder, name);
+    struct data_file *file = find_data_file(loader->conf, kind, path);
+
+    if (file == NULL)
+        file = add_data_file(loader, kind, path);
+    if (file->awaited == AWAIT_NOTHING && *file->problem != '\0')
+        setting_error(setting, name, "cannot be read: %s: %s", path, file->problem);
+    return file;
 }
 
 void parse_networks(struct setting *setting)
 {
-    struct conf *conf = setting->loader->conf;
+    struct loader *loader = setting->loader;
+    struct network_list list = {setting->field, &loader->conf->arena, loader->report,
+                                setting->place, false};
     char *rest = setting->value;
 
     for (const char *item; (item = setting_next_item(setting, &rest)) != NULL;) {
         const char *problem = NULL;
-        bool warned = false;
-        if (setting->field == &conf->trusted_proxies && span_is(span_of(item), "unix:"))
-            conf->trusts_unix = true;
+        list.warned = false;
+        if (list.set == &loader->conf->trusted_proxies && span_is(span_of(item), "unix:"))
+            loader->conf->trusts_unix = true;
         else if (*item == '@')
-            add_network_file(setting, item + 1);
-        else if ((problem = add_network(setting, setting->place, item, &warned)) != NULL)
+            netset_include(list.set, list.arena,
+                           &use_data_file(setting, DATA_NETWORKS, item + 1)->networks);
+        else if ((problem = networks_add(&list, item)) != NULL)
             setting_error(setting, item, "%s", problem);
     }
-    netset_seal(setting->field);
+    netset_seal(list.set);
 }
 
 void parse_page(struct setting *setting)
@@ -147,14 +121,9 @@ void parse_page(struct setting *setting)
 void parse_key_file(struct setting *setting)
 {
     struct conf *conf = setting->loader->conf;
-    const char *problem = NULL;
+    const char *name = loader_strdup(setting->loader, setting->value);
 
     parse_file(setting);
-    if (conf->role == CONF_FOR_KEY_EDITOR)
-        return;
-    conf->keyring = keyring_open(conf->key_file, &problem);
-    if (conf->keyring == NULL)
-        setting_error(setting, NULL, "cannot be read: %s: %s", conf->key_file, problem);
-    else
-        keyring_read(conf->keyring, SIZE_MAX, setting->loader->report);
+    if (conf->role != CONF_FOR_KEY_EDITOR)
+        conf->keyring = use_data_file(setting, DATA_KEYS, name)->keyring;
 }

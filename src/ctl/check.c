@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "conf/data_file.h"
 #include "ctl/commands.h"
 #include "ctl/live/checkup.h"
 #include "ctl/live/daemon.h"
@@ -18,15 +19,18 @@ static bool check_file(struct checkup *checkup, enum conf_role role)
 
     checkup->subject = "configuration";
     ctl_load_into(ctl, role, report);
+    for (size_t i = 0; ctl->conf != NULL && i < ctl->conf->data_file_count; i++)
+        report_append(report, &ctl->conf->data_files[i]->report);
+    const bool sound = report->errors == 0;
     for (size_t i = 0; i < report->count; i++)
         checkup_note(checkup, report->findings[i].is_error ? GRADE_PROBLEM : GRADE_WARNING, "%s",
                      report->findings[i].text);
     if (report->omitted > 0)
-        checkup_note(checkup, ctl->conf != NULL ? GRADE_WARNING : GRADE_PROBLEM,
-                     "and at least %zu more", report->omitted);
+        checkup_note(checkup, sound ? GRADE_WARNING : GRADE_PROBLEM, "and at least %zu more",
+                     report->omitted);
     report_free(report);
     free(report);
-    if (ctl->conf == NULL)
+    if (ctl->conf == NULL || !sound)
         return false;
     checkup_note(checkup, GRADE_OK, "%s has no mistake", ctl->path);
     for (size_t i = 0; i < ctl->conf->lacking.count; i++)
@@ -135,8 +139,8 @@ static void check_set_up(struct checkup *checkup, struct account *web)
     const bool running = conf->role != CONF_FOR_ONESHOT && check_daemon(checkup);
     for (size_t i = 0; i < conf->file_count; i++)
         check_readable(checkup, conf->files[i].path);
-    if (conf->key_file != NULL)
-        check_readable(checkup, conf->key_file);
+    for (size_t i = 0; i < conf->data_file_count; i++)
+        check_readable(checkup, conf->data_files[i]->path);
     check_socket(checkup, !guessed || guess_web_user(web) ? web : NULL, guessed, running);
     if (conf->redis.enabled)
         checkup_redis(checkup);

@@ -17,6 +17,7 @@
     X(stats) \
     X(reload) \
     X(key) \
+    X(networks) \
     X(replay) \
     X(suggest) \
     X(snippet)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "conf/data_file.h"
 #include "ctl/environment.h"
 
 #define LINE_SIZE 4096
@@ -157,6 +158,22 @@ bool ctl_load(struct ctl *ctl)
     return ctl_load_for(ctl, CONF_FOR_CTL);
 }
 
+/* A bad line must not keep an administrator from banning somebody. */
+static void warn_about_data_files(const struct conf *conf)
+{
+    for (size_t i = 0; i < conf->data_file_count; i++) {
+        const struct report *report = &conf->data_files[i]->report;
+        for (size_t at = 0; at < report->count; at++) {
+            if (!report->findings[at].is_error)
+                continue;
+            ctl_warn("%s", report->findings[at].text);
+            ctl_warn("lines with mistakes are left out here, and gateways keep the last good "
+                     "version of that file; see: stintctl check");
+            break;
+        }
+    }
+}
+
 bool ctl_load_for(struct ctl *ctl, enum conf_role role)
 {
     struct report *report = ctl_must(calloc(1, sizeof *report));
@@ -170,6 +187,8 @@ bool ctl_load_for(struct ctl *ctl, enum conf_role role)
                 json_text(&ctl->out, NULL, report->findings[i].text);
         json_close(&ctl->out, ']');
         ctl_fail(ctl, "%s cannot be used", ctl->path);
+    } else {
+        warn_about_data_files(ctl->conf);
     }
     report_free(report);
     free(report);

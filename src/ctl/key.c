@@ -90,7 +90,7 @@ static enum ctl_status add(struct ctl *ctl, struct key_file *file)
     char digest[DIGEST_WHOLE_TEXT_SIZE];
     struct key_line line;
 
-    if (ctl->misused || !key_file_open(file, ctl, true))
+    if (ctl->misused || !key_file_open(file, ctl, KEY_FILE_EDIT))
         return ctl->misused ? CTL_USAGE : CTL_FINDING;
     while (key_file_next(file, &line)) {
         if (has_name(&line, name) && ctl->count == 2 && !text_equal(plan, line.plan))
@@ -130,7 +130,7 @@ static enum ctl_status list(struct ctl *ctl, struct key_file *file)
     struct text_table table = {.ctl = ctl, .columns = columns};
     struct key_line line;
 
-    if (!key_file_open(file, ctl, false))
+    if (!key_file_open(file, ctl, KEY_FILE_READ))
         return CTL_FINDING;
     while (key_file_next(file, &line)) {
         if (line.name == NULL)
@@ -165,7 +165,7 @@ static enum ctl_status change_plan(struct ctl *ctl, struct key_file *file)
     struct key_line line;
     int64_t count = 0;
 
-    if (ctl->misused || !key_file_open(file, ctl, true))
+    if (ctl->misused || !key_file_open(file, ctl, KEY_FILE_EDIT))
         return ctl->misused ? CTL_USAGE : CTL_FINDING;
     while (key_file_next(file, &line)) {
         if (!has_name(&line, ctl->args[0])) {
@@ -199,13 +199,15 @@ static enum ctl_status remove_keys(struct ctl *ctl, struct key_file *file)
     int64_t by_name = 0;
     int64_t by_digest = 0;
 
-    if (!key_file_open(file, ctl, true))
+    if (!key_file_open(file, ctl, KEY_FILE_REMOVE))
         return CTL_FINDING;
     while (key_file_next(file, &line)) {
-        if (has_name(&line, wanted))
-            by_name++;
-        else if (has_digest(&line, wanted))
-            by_digest++;
+        const bool named = has_name(&line, wanted);
+        const bool digested = !named && has_digest(&line, wanted);
+        by_name += named;
+        by_digest += digested;
+        if (named || digested)
+            key_file_drop(file, &line);
         else
             key_file_write(file, line.whole);
     }

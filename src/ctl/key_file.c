@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "conf/data_version.h"
 #include "conf/items.h"
 
 #define LOCK_WAIT_MS (30 * SECOND_MS)
@@ -81,29 +82,46 @@ static bool take_lock(struct key_file *file)
     return false;
 }
 
-/* By the gateway's own reader. */
-static bool is_sound(const struct key_file *file, const char *path)
+/* By the gateway's own reader. NULL after saying why. */
+static struct data_version *read_version(const struct key_file *file, const char *path)
 {
     const char *problem = NULL;
-    struct keyring *keyring = keyring_open(path, &problem);
+    struct data_version *version = data_version_open(DATA_KEYS, path, &problem);
 
-    if (keyring == NULL) {
+    if (version == NULL)
         ctl_fail(file->ctl, "cannot read %s: %s", path, problem);
+    else
+        data_version_read(version);
+    return version;
+}
+
+static bool count_mistakes(struct key_file *file)
+{
+    struct data_version *version = read_version(file, file->path);
+
+    if (version == NULL)
         return false;
-    }
-    struct report *report = ctl_must(calloc(1, sizeof *report));
-    keyring_read(keyring, SIZE_MAX, report);
-    const bool sound = report->errors == 0;
-    if (!sound && path == file->path) {
-        report_print(report);
-        ctl_fail(file->ctl, "%s has mistakes; mend them with an editor first", path);
-    } else if (!sound) {
+    file->mistakes = version->report.errors;
+    const bool usable =
+        !report_has_enough(&version->report) && (file->mistakes == 0 || file->use != KEY_FILE_EDIT);
+    report_print(&version->report);
+    if (!usable)
+        ctl_fail(file->ctl, "%s has mistakes; mend them with an editor first", file->path);
+    data_version_free(version);
+    return usable;
+}
+
+static bool adds_no_mistake(struct key_file *file)
+{
+    struct data_version *version = read_version(file, file->copy_path);
+    const bool sound = version != NULL && version->report.errors <= file->mistakes;
+
+    if (version != NULL && !sound)
         ctl_fail(file->ctl, "%s was left as it is, since the change would be a mistake: %s",
-                 file->path, report->findings[0].text);
-    }
-    report_free(report);
-    free(report);
-    keyring_free(keyring);
+                 file->path, version->report.findings[0].text);
+    else if (sound && version->report.errors > 0)
+        ctl_warn("gateways take no other change to %s until its mistakes are mended", file->path);
+    data_version_free(version);
     return sound;
 }
 
@@ -113,7 +131,7 @@ static bool read_text(struct key_file *file)
         ctl_fail(file->ctl, "%s is not a plain file", file->path);
         return false;
     }
-    if (!is_sound(file, file->path))
+    if (!count_mistakes(file))
         return false;
     FILE *from = fopen(file->path, "r");
     if (from == NULL)
@@ -125,7 +143,7 @@ static bool read_text(struct key_file *file)
                        strlen(text) == size && !ferror(from);
     fclose(from);
     if (!whole) {
-        ctl_fail(file->ctl, "%s changed while it was read; try again", file->path);
+        ctl_fail(file->ctl, "%s is not text, or changed while it was read", file->path);
         return false;
     }
     file->rest = (struct span){text, size};
@@ -167,9 +185,12 @@ static bool begin_copy(struct key_file *file)
     return set_owner_and_mode(file, fd) || fail(file, "keep the owner and mode of", file->path);
 }
 
-bool key_file_open(struct key_file *file, struct ctl *ctl, bool to_edit)
+bool key_file_open(struct key_file *file, struct ctl *ctl, enum key_file_use use)
 {
+    const bool to_edit = use != KEY_FILE_READ;
+
     file->ctl = ctl;
+    file->use = use;
     file->line_end = "\n";
     if (!ctl_load_for(ctl, CONF_FOR_KEY_EDITOR) || !find_path(file) ||
         (to_edit && !take_lock(file)))
@@ -221,6 +242,13 @@ void key_file_write(struct key_file *file, struct span text)
     fwrite(text.text, 1, text.length, file->copy);
 }
 
+void key_file_drop(struct key_file *file, const struct key_line *line)
+{
+    if (file->mistakes > 0)
+        fprintf(file->copy, KEYRING_REVOKED_MARK "%.*s%s", DIGEST_TEXT_SIZE - 1, line->digest,
+                file->line_end);
+}
+
 void key_file_append(struct key_file *file, const char *line)
 {
     fprintf(file->copy, "%s%s%s", file->ends_open ? file->line_end : "", line, file->line_end);
@@ -230,7 +258,7 @@ bool key_file_commit(struct key_file *file)
 {
     if (fflush(file->copy) != 0 || ferror(file->copy) || fsync(fileno(file->copy)) != 0)
         return fail(file, "write a new file beside", file->path);
-    if (!is_sound(file, file->copy_path))
+    if (!adds_no_mistake(file))
         return false;
     if (rename(file->copy_path, file->path) != 0)
         return fail(file, "replace", file->path);

@@ -22,13 +22,18 @@ struct key_line {
     struct span through_name, before_plan, after_plan; /* `whole`, less the plan itself */
 };
 
+/* A file with mistakes can be read, and can lose keys. */
+enum key_file_use { KEY_FILE_READ, KEY_FILE_REMOVE, KEY_FILE_EDIT };
+
 /* A zeroed struct is closed. */
 struct key_file {
     struct ctl *ctl;
     const char *path, *copy_path;
     const char *lock_path; /* while the lock is held */
     int lock;
+    enum key_file_use use;
     bool exists;
+    size_t mistakes;
     struct stat status;
     struct span rest; /* of its text */
     const char *line_end;
@@ -39,10 +44,12 @@ struct key_file {
 };
 
 /* Loads the configuration too. A file that does not exist reads as empty. */
-bool key_file_open(struct key_file *file, struct ctl *ctl, bool to_edit);
+bool key_file_open(struct key_file *file, struct ctl *ctl, enum key_file_use use);
 bool key_file_next(struct key_file *file, struct key_line *line);
 /* These add to the copy. A failure shows in key_file_commit. */
 void key_file_write(struct key_file *file, struct span text);
+/* For a key that is left out. Gateways do not take a file with mistakes, so it leaves a mark. */
+void key_file_drop(struct key_file *file, const struct key_line *line);
 void key_file_append(struct key_file *file, const char *line);
 bool key_file_commit(struct key_file *file);
 /* Drops a copy that was not committed. */

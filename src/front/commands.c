@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "front/reload.h"
 #include "store/key_name.h"
 #include "store/memory.h"
 #include "store/store.h"
@@ -22,6 +21,7 @@ struct command {
     struct memory *memory;
     struct overrides *overrides;
     struct evbuffer *answer;
+    uint64_t reload;
     bool failed;
 };
 
@@ -48,23 +48,29 @@ static void tell_stats(struct command *command)
     SAY(command, "\nok\n");
 }
 
-static void reload(struct command *command)
+static void ask_reload(struct command *command)
 {
-    const struct command_context *daemon = command->daemon;
-    struct report report;
-    const bool swapped = daemon->reload(daemon->context, &report);
+    command->reload = reloader_ask(command->daemon->reloader);
+}
+
+bool commands_answer_reload(const struct command_context *daemon, struct evbuffer *answer)
+{
+    struct command command = {.daemon = daemon, .answer = answer};
+    const struct report *report = &daemon->reloader->report;
+    const bool swapped = daemon->reloader->swapped;
     const struct conf *conf = gateway_conf(daemon->gateway);
 
-    for (size_t i = 0; i < report.count; i++)
-        SAY(command, "= %s %s\n", report.findings[i].is_error ? "error" : "warning",
-            report.findings[i].text);
-    if (report.omitted > 0)
-        SAY(command, "= %s and at least %zu more\n", swapped ? "warning" : "error", report.omitted);
+    for (size_t i = 0; i < report->count; i++)
+        SAY(&command, "= %s %s\n", report->findings[i].is_error ? "error" : "warning",
+            report->findings[i].text);
+    if (report->omitted > 0)
+        SAY(&command, "= %s and at least %zu more\n", swapped ? "warning" : "error",
+            report->omitted);
     for (size_t i = 0; swapped && i < conf->fixed.count; i++)
-        if (reload_needs_restart(daemon->started_with, conf, i))
-            SAY(command, "= restart %s\n", conf->fixed.items[i].name);
-    SAY(command, "ok %d\n", swapped);
-    report_free(&report);
+        if (reload_needs_restart(daemon->reloader->started_with, conf, i))
+            SAY(&command, "= restart %s\n", conf->fixed.items[i].name);
+    SAY(&command, "ok %d\n", swapped);
+    return !command.failed;
 }
 
 static void tell_key(void *context, const char *key)
@@ -140,7 +146,7 @@ static const struct kind {
 } kinds[] = {
     {"status", 0, false, tell_status},
     {"stats", 0, false, tell_stats},
-    {"reload", 0, false, reload},
+    {"reload", 0, false, ask_reload},
     {"keys", 1, true, list_keys},
     {"peek", 3, true, peek},
     {"forget", 0, true, forget},
@@ -167,7 +173,7 @@ static const struct kind *read_command(struct command *command, const char *line
 }
 
 bool commands_dispatch(const struct command_context *daemon, const char *line,
-                       struct evbuffer *answer)
+                       struct evbuffer *answer, uint64_t *reload)
 {
     struct store *store = gateway_store(daemon->gateway);
     struct command command = {.daemon = daemon,
@@ -183,5 +189,6 @@ bool commands_dispatch(const struct command_context *daemon, const char *line,
             "no it counts in Redis, though the file has no [redis]; run stintctl reload\n");
     else
         kind->run(&command);
+    *reload = command.reload;
     return !command.failed;
 }

@@ -15,20 +15,21 @@
 #ifndef STINTD_FRONT_COMMANDS_H
 #define STINTD_FRONT_COMMANDS_H
 
-#include "gateway/gateway.h"
+#include "front/reload.h"
 
 #define COMMAND_LONGEST ((size_t)4096)
 
 /* What the commands work on. All of it is borrowed. */
 struct command_context {
     struct gateway *gateway;
-    const struct conf *started_with;
-    bool (*reload)(void *context, struct report *report);
-    void *context;
+    struct reloader *reloader;
 };
 
-/* False if memory ran out, so that the answer may lack a part. */
+/* False if memory ran out, so that the answer may lack a part. A reload is not answered here, but
+ * sets `*reload` to what reloader_ask gave. */
 bool commands_dispatch(const struct command_context *daemon, const char *line,
-                       struct evbuffer *answer);
+                       struct evbuffer *answer, uint64_t *reload);
+/* Answers with the outcome of the last reload. False likewise. */
+bool commands_answer_reload(const struct command_context *daemon, struct evbuffer *answer);
 
 #endif

@@ -14,6 +14,7 @@
 #define CALLERS_MAX 16
 #define SILENCE_MS (30 * SECOND_MS)
 #define PAUSE_MS 100
+#define RELOAD_CHECK_MS 20
 /* Of the clock, after which requests get their turn. */
 #define TURN_MS 2
 
@@ -25,7 +26,8 @@ struct caller {
     struct evbuffer *in, *out;
     uint64_t sent;
     int64_t deadline_ms;
-    bool dismissed; /* it gets its last answer, and no more */
+    uint64_t reload; /* that it waits for, or 0 */
+    bool dismissed;  /* it gets its last answer, and no more */
 };
 
 static void caller_free(struct caller *caller)
@@ -45,6 +47,18 @@ static void dismiss(struct caller *caller, const char *why)
     caller->dismissed = true;
 }
 
+/* False if the reload is still under way. */
+static bool answer_reload(struct caller *caller)
+{
+    const struct command_context *daemon = &caller->control->daemon;
+
+    if (daemon->reloader->ended < caller->reload)
+        return false;
+    caller->reload = 0;
+    caller->dismissed = !commands_answer_reload(daemon, caller->out);
+    return true;
+}
+
 /* False if there is no whole command. */
 static bool run_one(struct caller *caller)
 {
@@ -57,7 +71,8 @@ static bool run_one(struct caller *caller)
         return false;
     evbuffer_remove(caller->in, command, (size_t)length + 1);
     command[length] = '\0';
-    caller->dismissed = !commands_dispatch(&caller->control->daemon, command, caller->out);
+    caller->dismissed =
+        !commands_dispatch(&caller->control->daemon, command, caller->out, &caller->reload);
     return true;
 }
 
@@ -69,20 +84,25 @@ static void serve(void *context)
     bool more = true;
 
     while (more && !buffer_full(caller->out) && clock_steady_ms() - began_ms < TURN_MS)
-        more = run_one(caller);
+        more = caller->reload != 0 ? answer_reload(caller) : run_one(caller);
     stream_flush(stream);
 
     const int64_t now_ms = clock_steady_ms();
+    const bool waiting = !more && caller->reload != 0;
     if (stream->sent != caller->sent)
         caller->deadline_ms = now_ms + SILENCE_MS;
     caller->sent = stream->sent;
     if (stream->write_error != 0 || now_ms >= caller->deadline_ms ||
-        (!more && buffer_empty(caller->out) && (caller->dismissed || stream->ended))) {
+        (!more && !waiting && buffer_empty(caller->out) && (caller->dismissed || stream->ended))) {
         caller_free(caller);
         return;
     }
-    stream_want_input(stream, !more && !caller->dismissed);
-    task_wake_at(&caller->task, more && !buffer_full(caller->out) ? now_ms : caller->deadline_ms);
+    stream_want_input(stream, !more && !waiting && !caller->dismissed);
+    if (waiting)
+        task_wake_at(&caller->task, now_ms + RELOAD_CHECK_MS);
+    else
+        task_wake_at(&caller->task,
+                     more && !buffer_full(caller->out) ? now_ms : caller->deadline_ms);
 }
 
 static void admit(struct control *control, int fd)

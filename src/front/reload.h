@@ -12,10 +12,29 @@ struct change_watch {
     int64_t log_inode;
 };
 
-/* For SIGHUP and stintctl. Also reopens the log, and names the settings that need a restart.
- * Returns whether the new rules run. The report is the caller's to free. */
-bool reload_daemon(struct gateway *gateway, const struct conf *started_with, const char *usual_log,
-                   struct report *report);
+/* The daemon's reloads, for SIGHUP and stintctl. One that must read a large file ends later, and
+ * requests are served meanwhile. Each also reopens the log, and names the settings that need a
+ * restart. */
+struct reloader {
+    struct gateway *gateway;
+    const struct conf *started_with;
+    const char *usual_log;
+    void (*after)(void *context); /* called as each one ends */
+    void *context;
+
+    struct task task;
+    struct conf *draft; /* of the one under way, or NULL */
+    uint64_t asked, ended;
+    /* The outcome of the last that ended. */
+    bool swapped;
+    struct report report;
+};
+
+/* Once the first five members are set, and the rest zeroed. */
+void reloader_start(struct reloader *reloader, struct event_base *loop);
+void reloader_stop(struct reloader *reloader);
+/* Returns the value that `ended` will have when the files, as they are now, have been loaded. */
+uint64_t reloader_ask(struct reloader *reloader);
 /* Whether that item of `fixed` has changed. */
 bool reload_needs_restart(const struct conf *started_with, const struct conf *next, size_t item);
 /* Whether a file has changed since it was read. */

@@ -35,8 +35,7 @@ struct server {
     int64_t most_connections;
     struct event incoming;
     struct event signals[3];
-    const struct conf *started_with;
-    const char *usual_log;
+    struct reloader reloader;
     struct task task;
     int64_t stop_by_ms; /* 0 until it is told to stop */
 };
@@ -132,24 +131,20 @@ static void size_to(struct server *server, const struct conf *conf)
     server->most_connections = min64(wanted, limit / 2);
 }
 
-static bool reload(void *context, struct report *report)
+static void after_reload(void *context)
 {
     struct server *server = context;
-    const bool swapped =
-        reload_daemon(server->gateway, server->started_with, server->usual_log, report);
 
     size_to(server, gateway_conf(server->gateway));
-    return swapped;
 }
 
 static void on_reload_signal(evutil_socket_t signal_number, short what, void *context)
 {
-    struct report report;
+    struct server *server = context;
 
     (void)signal_number;
     (void)what;
-    reload(context, &report);
-    report_free(&report);
+    reloader_ask(&server->reloader);
 }
 
 struct server *server_new(struct conf *conf, const struct listener *listener,
@@ -170,12 +165,16 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
     server->loop = loop;
     server->gateway = gateway;
     server->listener = *listener;
-    server->started_with = conf;
-    server->usual_log = usual_log;
+    server->reloader = (struct reloader){.gateway = gateway,
+                                         .started_with = conf,
+                                         .usual_log = usual_log,
+                                         .after = after_reload,
+                                         .context = server};
+    reloader_start(&server->reloader, loop);
     size_to(server, conf);
     connections_init(&server->connections, loop, gateway);
     control_start(&server->control, loop, control,
-                  &(struct command_context){gateway, conf, reload, server});
+                  &(struct command_context){gateway, &server->reloader});
     event_assign(&server->incoming, loop, listener->fd, EV_READ | EV_PERSIST, on_incoming, server);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         evsignal_assign(&server->signals[i], loop, signals[i],
@@ -199,6 +198,7 @@ void server_free(struct server *server)
 {
     stop_listening(server);
     connections_free(&server->connections);
+    reloader_stop(&server->reloader);
     gateway_free(server->gateway);
     for (size_t i = 0; i < COUNT_OF(server->signals); i++)
         event_del(&server->signals[i]);

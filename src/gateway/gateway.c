@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "gateway/key_watch.h"
 #include "gateway/request.h"
 
 #define CLOCK_STEP_MS (2 * SECOND_MS)
@@ -48,10 +47,11 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         task_wake(&gateway->tick);
         gateway->store = store_new(loop, conf);
         gateway->handlers = handlers_new(loop);
-        gateway->key_watch = key_watch_new(loop, conf);
+        file_watch_init(&gateway->file_watch, loop, &gateway->stats);
+        file_watch_follow(&gateway->file_watch, conf);
         if (stats_init(&gateway->stats, conf) &&
             table_init(&gateway->semaphores.table, (size_t)conf->max_requests) &&
-            gateway->store != NULL && gateway->handlers != NULL && gateway->key_watch != NULL)
+            gateway->store != NULL && gateway->handlers != NULL)
             return gateway;
     }
     log_error("event=fatal cause=\"out of memory or descriptors\"");
@@ -70,7 +70,7 @@ void gateway_free(struct gateway *gateway)
     table_free(&gateway->semaphores.table);
     free(gateway->challenges.sent);
     stats_rows_free(&gateway->stats.rows);
-    key_watch_free(gateway->key_watch);
+    file_watch_stop(&gateway->file_watch);
     task_cancel(&gateway->tick);
     conf_release(gateway->conf);
     free(gateway);
@@ -78,23 +78,25 @@ void gateway_free(struct gateway *gateway)
 
 bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
 {
-    struct key_watch *key_watch = key_watch_new(gateway->loop, conf);
     struct stats_rows rows = {.conf = NULL};
 
-    if (key_watch == NULL || !stats_prepare(&rows, conf) ||
-        !store_reconfigure(gateway->store, conf)) {
+    if (!stats_prepare(&rows, conf) || !store_reconfigure(gateway->store, conf)) {
         stats_rows_free(&rows);
         log_error("event=overloaded cause=\"out of memory for the new configuration\"");
-        key_watch_free(key_watch);
         return false;
     }
-    key_watch_free(gateway->key_watch);
-    gateway->key_watch = key_watch;
+    file_watch_follow(&gateway->file_watch, conf);
     stats_adopt(&gateway->stats, rows);
     conf_release(gateway->conf);
     gateway->conf = conf_hold(conf);
     gateway->spool_budget.size = conf->max_spool;
     return true;
+}
+
+void gateway_note_reload(struct gateway *gateway, bool swapped)
+{
+    gateway->stats.reload_failures[RELOAD_CONFIGURATION] += !swapped;
+    gateway->stats.reload_failing[RELOAD_CONFIGURATION] = !swapped;
 }
 
 const struct conf *gateway_conf(const struct gateway *gateway)

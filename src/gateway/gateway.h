@@ -32,6 +32,7 @@ void gateway_free(struct gateway *gateway);
 /* New requests get these rules; those in progress keep theirs. False, after a log line, if memory
  * runs out; nothing has changed then. */
 bool gateway_reconfigure(struct gateway *gateway, struct conf *conf);
+void gateway_note_reload(struct gateway *gateway, bool swapped);
 const struct conf *gateway_conf(const struct gateway *gateway);
 struct store *gateway_store(const struct gateway *gateway);
 /* Writes the statistics as members of the object that is open. */

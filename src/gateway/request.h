@@ -4,6 +4,7 @@
 
 #include "admit/admit.h"
 #include "base/list.h"
+#include "gateway/file_watch.h"
 #include "gateway/gateway.h"
 #include "gateway/slots.h"
 #include "gateway/spool.h"
@@ -23,7 +24,7 @@ struct gateway {
     int64_t request_count;
     struct semaphores semaphores;
     struct challenges challenges;
-    struct key_watch *key_watch;
+    struct file_watch file_watch;
     struct task tick;
     int64_t clock_lead_ms; /* of the wall clock over the steady one, at the last tick */
     struct stats stats;

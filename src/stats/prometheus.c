@@ -141,6 +141,10 @@ bool stats_write_prometheus(const struct stats *stats, const struct gauges *gaug
     if (stats->rows.conf->redis.enabled)
         write_redis(&printer, stats, gauges);
     write_handlers(&printer, &stats->rows);
+    declare(&printer, "reload_failures_total", "counter", "Changed files that were not taken.");
+    each(&printer, "", "file", reload_names, stats->reload_failures, RELOADS);
+    declare(&printer, "reload_failing", "gauge", "1 while an older version of a file is in use.");
+    each(&printer, "", "file", reload_names, stats->reload_failing, RELOADS);
     write_load(&printer, stats->rows.conf, gauges);
     return !printer.failed;
 }

@@ -97,6 +97,9 @@ void stats_write_json(const struct stats *stats, const struct gauges *gauges, st
     json_open(json, "decisions", '{');
     write_each(json, decider_names, stats->decisions, DECIDERS);
     json_close(json, '}');
+    json_open(json, "reload_failing", '{');
+    write_each(json, reload_names, stats->reload_failing, RELOADS);
+    json_close(json, '}');
     write_store(stats, gauges, json);
     write_limits(&stats->rows, json);
     write_blocks(&stats->rows, json);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "stats/top_clients.h"
 
+const char *const reload_names[RELOADS] = {"configuration", "keys", "addresses"};
 const char *const fate_names[] = {"admitted", "refused", "denied", "invalid", "unavailable"};
 const char *const ruling_names[] = {"admitted", "refused", "would_refuse"};
 const char *const decider_names[] = {"redis", "memory", "remembered", "fallback"};

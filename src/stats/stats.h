@@ -12,7 +12,9 @@ enum fate { FATE_ADMITTED, FATE_REFUSED, FATE_DENIED, FATE_INVALID, FATE_UNAVAIL
 enum ruling { RULING_ADMITTED, RULING_REFUSED, RULING_WOULD_REFUSE, RULINGS };
 enum { DECIDERS = DECIDER_NONE };
 enum failure { FAILURE_ERROR, FAILURE_BUSY, FAILURE_TIMEOUT, FAILURES };
+enum reload { RELOAD_CONFIGURATION, RELOAD_KEYS, RELOAD_ADDRESSES, RELOADS };
 
+extern const char *const reload_names[RELOADS];
 extern const char *const fate_names[FATES];
 extern const char *const ruling_names[RULINGS];
 extern const char *const decider_names[DECIDERS];
@@ -58,6 +60,8 @@ struct stats {
     int64_t started_ms, started_wall_ms;
     int64_t fates[FATES];
     int64_t decisions[DECIDERS];
+    int64_t reload_failures[RELOADS];
+    int64_t reload_failing[RELOADS]; /* 1 while the last one failed */
     struct histogram redis_time;
     struct second history[HISTORY_SLOTS]; /* a ring */
     struct stats_rows rows;

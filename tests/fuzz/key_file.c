@@ -1,23 +1,12 @@
-/* key_file.c: the input is a key file. It reads the same at once and line by line. If it has no
- * mistake, each plain first word is a key, and its holder's id is safe inside a Redis key. */
+/* key_file.c: the input is a key file. No message repeats a key. If it has no mistake,
+ * each plain first word is a key, and its holder's id is safe inside a Redis key. */
 #include "config.h"
 
 #include <string.h>
 
+#include "conf/data_version.h"
 #include "conf/ini.h"
-#include "conf/keyring.h"
 #include "fuzz.h"
-
-static struct keyring *read_in_steps(const char *path, size_t step, struct report *report)
-{
-    const char *problem = NULL;
-    struct keyring *keyring = keyring_open(path, &problem);
-
-    REQUIRE(keyring != NULL);
-    while (!keyring_read(keyring, step, report))
-        continue;
-    return keyring;
-}
 
 static void check_keys(const struct keyring *keyring, struct span rest)
 {
@@ -42,22 +31,15 @@ static void check_keys(const struct keyring *keyring, struct span rest)
 
 void fuzz_one(struct span input)
 {
-    static struct report reports[2];
-    const char *path = fuzz_file("keys", input);
-    struct keyring *whole = read_in_steps(path, SIZE_MAX, &reports[0]);
-    struct keyring *stepped = read_in_steps(path, 1, &reports[1]);
+    const char *problem = NULL;
+    struct data_version *version = data_version_open(DATA_KEYS, fuzz_file("keys", input), &problem);
 
-    REQUIRE(keyring_count(whole) == keyring_count(stepped));
-    REQUIRE(reports[0].errors == reports[1].errors && reports[0].count == reports[1].count);
-    for (size_t i = 0; i < reports[0].count; i++) {
-        REQUIRE(strcmp(reports[0].findings[i].text, reports[1].findings[i].text) == 0);
-        /* The corpus has this word in every field, and no message may repeat a key. */
-        REQUIRE(strstr(reports[0].findings[i].text, "s3cret") == NULL);
-    }
-    if (reports[0].errors == 0)
-        check_keys(whole, input);
-    keyring_free(whole);
-    keyring_free(stepped);
-    report_free(&reports[0]);
-    report_free(&reports[1]);
+    REQUIRE(version != NULL);
+    data_version_read(version);
+    /* The corpus has this word in every field. */
+    for (size_t i = 0; i < version->report.count; i++)
+        REQUIRE(strstr(version->report.findings[i].text, "s3cret") == NULL);
+    if (version->report.errors == 0)
+        check_keys(version->keyring, input);
+    data_version_free(version);
 }

@@ -72,7 +72,6 @@ def test_a_hundred_thousand_networks(site):
     ("192.0.2.0 255.255.255.0", "one address or network"),
     ("192.0.2.0,192.0.2.255", "one address or network"),
     ("192.0.2.0;192.0.2.255", "one address or network"),
-    ("192.0.2.0 - 192.0.2.255", "one address or network"),
 ])
 def test_a_mistake_in_a_file(table, line, words):
     table.write("deny.txt", f"192.0.2.1 ; was 192.0.2.2\n{line}")

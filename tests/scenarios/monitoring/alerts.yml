@@ -36,6 +36,8 @@ tests:
       - {series: 'stintd_max_requests{instance="sick"}', values: 1024x30}
       - {series: 'stintd_requests_in_progress{instance="well"}', values: 700x30}
       - {series: 'stintd_max_requests{instance="well"}', values: 1024x30}
+      - {series: 'stintd_reload_failing{file="keys"}', values: 1x30}
+      - {series: 'stintd_reload_failing{file="addresses"}', values: 0x23 1x7}
     promql_expr_test:
       - expr: count without (alertstate, severity, job) (ALERTS{alertstate="firing"})
         eval_time: 25m
@@ -46,4 +48,5 @@ tests:
           - {value: 1, labels: '{alertname="StintdRedisSlow", instance="sick"}'}
           - {value: 1, labels: '{alertname="StintdLimitRefusesMany", limit="sick"}'}
           - {value: 1, labels: '{alertname="StintdHandlerFailing", handler="sick"}'}
+          - {value: 1, labels: '{alertname="StintdReloadFailing", file="keys"}'}
           - {value: 1, labels: '{alertname="StintdNearlyFull", instance="sick"}'}
