@@ -1,10 +1,17 @@
 #!/bin/sh
 # usage: tests/build.sh NAME [CONFIGURE-ARGUMENT]...
 # Builds the programs in build/NAME, from the top of the source tree. Quiet unless it fails.
+# The name "sanitize" alone gives the build with ASan and UBSan.
 set -eu
 
 folder=build/$1
 shift
+# Without optimisation it compiles in a third of the time. With UBSan linked in, a program starts
+# and ends in two thirds of the time, which scenarios do thousands of times.
+if [ "$folder $#" = "build/sanitize 0" ]; then
+    set -- CC=gcc CFLAGS="-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" \
+        LDFLAGS=-static-libubsan
+fi
 mkdir -p build
 log=$PWD/$folder.log
 : >"$log"

@@ -22,11 +22,11 @@ lint "bench src" '*.lua' luacheck --quiet --no-color
 # clang-tidy counts aloud the warnings that it hides, so its output is shown only on a failure.
 # Its analyser follows fewer paths than by default, which would take minutes.
 # shellcheck disable=SC2016 # the inner shell expands them
-lint "src tests" '*.c' -n 1 -P 2 sh -c '
-    said=$(clang-tidy --quiet --warnings-as-errors="*" "$0" -- \
+lint "src tests" '*.c' -n 8 -P "$(getconf _NPROCESSORS_ONLN)" sh -c '
+    said=$(clang-tidy --quiet --warnings-as-errors="*" "$@" -- \
         -std=c99 -DHAVE_CONFIG_H -Ibuild/release -Isrc -include config.h \
         -DSYSCONFDIR=\"/etc\" -DRUNSTATEDIR=\"/run\" \
         -Xclang -analyzer-config -Xclang max-nodes=20000 2>&1) ||
-        { printf "%s\n" "$said"; exit 1; }'
+        { printf "%s\n" "$said"; exit 1; }' -
 
 exit "$status"

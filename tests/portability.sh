@@ -16,7 +16,7 @@ if [ "${1-}" = --quick ]; then
     targets="minimal poll"
     scenarios="forwarding_connections forwarding_environment portability"
     purpose="test"
-    workers=2
+    workers=0
 fi
 
 top=$PWD
@@ -55,7 +55,7 @@ run_scenarios() {
         # shellcheck disable=SC2086 # a glob
         set -- "$@" tests/scenarios/*/test_$name.py
     done
-    pytest -m "not once" "$@"
+    pytest -m "not once or set_up" "$@"
 }
 
 # Turns $folder into one of scripts that run its programs under this command. The scenarios move

@@ -10,6 +10,8 @@ from harness.outages.faults import named
 from harness.outages.kit import (COUNTED, KINDS, LIMIT, Traffic, changes, counts_in, edit, fresh,
                                  start)
 
+pytestmark = pytest.mark.long
+
 OUTCOME = "event=reload(ed|_failed) "
 
 

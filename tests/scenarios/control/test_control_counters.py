@@ -8,6 +8,8 @@ from harness.control import A, B, RULES, Steered, pick
 from harness.outages.kit import LOGIN, grant
 from harness.redis_groups import Cluster, Sentinels
 
+pytestmark = pytest.mark.long
+
 SHARED = ["redis", "sentinel", "cluster"]
 ALGORITHMS = ["fixed-window", "sliding-log", "sliding-counter", "token-bucket", "leaky-bucket"]
 

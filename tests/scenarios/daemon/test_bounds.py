@@ -9,7 +9,7 @@ from harness import fastcgi, gateways, process, programs, sockets
 from harness.forwarding import HEAD, PRINT_HEAD, before_cgi, opening
 from harness.scarcity.bounds import MIB, assert_bound, capped, check, stated
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.long]
 
 LIMIT = "[limit a]\nrate = 1/s\n"
 

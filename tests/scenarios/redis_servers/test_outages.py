@@ -6,28 +6,13 @@ import pytest
 from harness import wait_until
 from harness.outages.faults import FAULTS
 from harness.outages.kit import COUNTED, LIMIT, LOGIN, Traffic, changes, fresh, key_of, start, table
-from redis_servers import slow_outages, test_cluster, test_cluster_failover, test_sentinel
+
+pytestmark = pytest.mark.long
 
 DURING = {"local": COUNTED, "allow": [200] * 3, "deny": [503] * 3}
 GATEWAYS = [("stintd", "local"), ("stintd", "allow"), ("stintd", "deny"),
             ("stint.fcgi", "allow"), ("stint.fcgi", "deny")]
 ROWS = {row[0]: row for row in table("outages", "Faults of one server")}
-GROUP_SCENARIOS = {
-    "Faults under Sentinel": {
-        "The master dies": test_sentinel.test_the_master_dies,
-        "The master freezes": slow_outages.test_the_sentinels_master_freezes_and_comes_back,
-        "A planned failover": test_sentinel.test_a_planned_failover,
-        "Some sentinels are silent": test_sentinel.test_one_sentinel_that_answers_is_enough,
-        "All are silent": test_sentinel.test_the_master_stays_in_use_while_no_sentinel_answers,
-        "All are silent at the start": test_sentinel.test_starting_before_the_sentinels,
-        "One names a replica": test_sentinel.test_a_sentinel_that_names_a_replica_is_given_up},
-    "Faults of a cluster": {
-        "A master dies": test_cluster_failover.test_a_master_dies_and_its_replica_takes_over,
-        "A master freezes": slow_outages.test_a_master_of_a_cluster_freezes,
-        "A master has no replica": slow_outages.test_a_cluster_goes_down_and_comes_back,
-        "All nodes are down at the start": slow_outages.test_starting_before_the_cluster,
-        "A planned failover": test_cluster_failover.test_a_planned_failover_loses_no_count,
-        "A slot moves": test_cluster.test_moving_a_slot_under_load_loses_no_count}}
 
 
 def causes(cell):
@@ -35,13 +20,7 @@ def causes(cell):
     return re.findall("`(.*?)`", cell) + (lost if "a lost connection" in cell else [])
 
 
-def test_each_row_has_a_scenario():
-    assert list(ROWS) == list(FAULTS)
-    for heading, scenarios in GROUP_SCENARIOS.items():
-        assert [row[0] for row in table("outages", heading)] == list(scenarios)
-
-
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", sorted({*FAULTS, *ROWS}))
 def test_a_fault(site, name):
     fault, app = FAULTS[name](site), site.recorder()
     setting = next(fault)

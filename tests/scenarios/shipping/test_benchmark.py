@@ -12,6 +12,7 @@ CASES = ["lighttpd, no limiter", "lighttpd, stintd", "lighttpd, PHP + phpredis",
 
 
 @pytest.mark.once
+@pytest.mark.long
 def test_a_short_run_prints_its_tables():
     done = subprocess.run(
         [sys.executable, programs.SOURCE / "bench/speed.py", "--rounds=1", "--seconds=1",

@@ -10,10 +10,10 @@ import pytest
 from harness import account, process, programs, sockets
 from harness.webservers import WebServer
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.long]
 
-# Only to build quickly.
-QUICK = {"CFLAGS": "-O0"}
+# Only to build quickly. The same sources have just been built with gcc.
+QUICK = {"CC": "tcc"}
 
 
 def run(*command, cwd, env=None):
@@ -111,7 +111,6 @@ def test_make_install_leaves_nothing_of_etc_out(demo, site):
     shipped, installed = ({path.relative_to(top) for path in top.rglob("*")} for top in [
         programs.SOURCE / "etc", site.path / "usr/local/share/stintd/etc"])
     assert shipped - installed == {Path("completion"), Path("completion/stintctl")}
-    assert (site.path / "usr/local/share/bash-completion/completions/stintctl").exists()
     assert (site.path / "usr/local/share/bash-completion/completions/stintctl").is_file()
 
 
@@ -159,3 +158,17 @@ def test_configure_names_the_package_of_each_missing_library(demo, site, headers
     done = run(demo[0] / "build/source/configure", f"CPPFLAGS=-I{site.path}/include", cwd=site.path)
     assert done.returncode != 0
     assert re.findall(r"install (\w+)-dev ", done.stderr) == packages
+
+
+@pytest.mark.parametrize("missing, calls", [
+    ("nothing", []),
+    ("cgit", ["-q update", "-qy --no-install-recommends install cgit"]),
+])
+def test_the_demo_installs_only_missing_packages(site, missing, calls):
+    for name, text in {"dpkg-query": f'[ "$4" != {missing} ] && echo install ok installed',
+                       "sudo": 'exec "$@"', "apt-get": 'echo "apt-get $*"'}.items():
+        site.write(f"bin/{name}", f"#!/bin/sh\n{text}", 0o755)
+    script = site.write("packages.sh", (programs.SOURCE / "tests/packages.sh").read_bytes(), 0o755)
+    done = process.run(script, "demo", env={"PATH": f"{site.path}/bin:/usr/bin:/bin"})
+    assert done.returncode == 0
+    assert [line[8:] for line in done.stdout.splitlines() if line.startswith("apt-get")] == calls

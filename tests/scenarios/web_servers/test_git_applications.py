@@ -6,6 +6,8 @@ import pytest
 
 from harness import Site, manual, process, setups
 
+pytestmark = [pytest.mark.once, pytest.mark.long]
+
 HEADING = "cgit, gitweb and git over HTTP"
 
 LIMITS = """

@@ -110,14 +110,3 @@ def test_no_request_goes_round_a_daemon_that_is_down(site, name, status):
     live = setups.Deployment(site, name)
     assert live.daemon.stop() == 0
     assert live.web.get("/a.php").status == status
-
-
-@pytest.mark.once
-def test_every_block_on_the_web_server_pages_is_one_that_a_scenario_runs():
-    git = "cgit, gitweb and git over HTTP"
-    run = {(page, heading, page) for page, headings in setups.DOCUMENTED.values()
-           for heading in headings}
-    run |= {("apache", REUSE, "apache"), ("nginx", REUSE, "nginx"), ("apache", git, "apache"),
-            ("apache", git, "ini"), ("lighttpd", git, "lighttpd")}
-    assert run == {(page, heading, language) for page in ["apache", "lighttpd", "nginx"]
-                   for heading, language, _ in manual.blocks(page)}

@@ -47,9 +47,17 @@ def live(request):
         yield setups.Deployment(site, request.param, LIMITS)
 
 
+def set_ups(*names):
+    """One for each web server runs under the sanitizers."""
+    plain = [pytest.mark.once, pytest.mark.set_up]
+    return pytest.mark.parametrize("live", [
+        pytest.param(name, marks=[] if name.endswith("-daemon") else plain) for name in names],
+        indirect=True)
+
+
 # Both lists begin alike, so that pytest starts each set-up only once.
-gated = pytest.mark.parametrize("live", setups.DOCUMENTED, indirect=True)
-also_direct = pytest.mark.parametrize("live", [*setups.DOCUMENTED, *setups.DIRECT], indirect=True)
+gated = set_ups(*setups.DOCUMENTED)
+also_direct = set_ups(*setups.DOCUMENTED, *setups.DIRECT)
 
 
 def seen(response):
