@@ -1,6 +1,31 @@
 #!/bin/sh
-# Runs every linter, from the top of the source tree. clang-tidy needs build/release to be built.
+# usage: tests/lint.sh [C-FILE]
+# Runs every linter, or clang-tidy on one file, from the top of the source tree. clang-tidy needs
+# build/release to be built.
 set -u
+
+# clang-tidy counts aloud the warnings that it hides, so its output is shown only on a failure.
+# Its analyser follows fewer paths than by default, which would take minutes. A file that has
+# passed is not tried again until it, a header or the linter changes.
+tidy() {
+    file=$1 passed=build/tidy/$(echo "$1" | tr / -)
+    set -- -std=c99 -DHAVE_CONFIG_H -Ibuild/release -Isrc -include config.h \
+        -DSYSCONFDIR='"/etc"' -DRUNSTATEDIR='"/run"'
+    sources=$(cc -M -MT '' "$@" "$file") || return
+    # shellcheck disable=SC2046 # a list of files
+    sum=$({ ls -lL "$(command -v clang-tidy)" &&
+        cat .clang-tidy "$0" $(printf %s "$sources" | tr -d ":\\\\"); } | cksum)
+    [ "$(cat "$passed" 2>/dev/null)" != "$sum" ] || return 0
+    said=$(clang-tidy --quiet --warnings-as-errors='*' "$file" -- "$@" \
+        -Xclang -analyzer-config -Xclang max-nodes=20000 2>&1) ||
+        { printf '%s\n' "$said" && return 1; }
+    mkdir -p build/tidy && echo "$sum" >"$passed"
+}
+
+if [ $# = 1 ]; then
+    tidy "$1"
+    exit
+fi
 
 status=0
 
@@ -19,14 +44,7 @@ lint "autogen.sh quickstart.sh build-aux/embed.sh tests www" '*.sh' shellcheck .
 lint "bench tests" '*.py' flake8
 lint "bench src" '*.lua' luacheck --quiet --no-color
 
-# clang-tidy counts aloud the warnings that it hides, so its output is shown only on a failure.
-# Its analyser follows fewer paths than by default, which would take minutes.
-# shellcheck disable=SC2016 # the inner shell expands them
-lint "src tests" '*.c' -n 8 -P "$(getconf _NPROCESSORS_ONLN)" sh -c '
-    said=$(clang-tidy --quiet --warnings-as-errors="*" "$@" -- \
-        -std=c99 -DHAVE_CONFIG_H -Ibuild/release -Isrc -include config.h \
-        -DSYSCONFDIR=\"/etc\" -DRUNSTATEDIR=\"/run\" \
-        -Xclang -analyzer-config -Xclang max-nodes=20000 2>&1) ||
-        { printf "%s\n" "$said"; exit 1; }' -
+# One file at a time, because the analyser of clang-tidy 14 misreads va_list in any later one.
+lint "src tests" '*.c' -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "$0"
 
 exit "$status"

@@ -35,7 +35,7 @@ for prefix in /usr $prefixes; do
         tests/build.sh $name --enable-strict "CPPFLAGS=-isystem $prefix/include" \
             "LDFLAGS=-L$prefix/lib -Wl,-rpath,$prefix/lib" || exit 1
     fi
-    make -s -C "build/$name" tests/tools/decide || exit 1
+    make -s -C "build/$name" tests/tools/decide tests/tools/rules || exit 1
     hiredis=$(awk '/define HIREDIS_(MAJOR|MINOR|PATCH)/ { printf "%s%s", dot, $3; dot = "." }' \
         "$prefix/include/hiredis/hiredis.h")
     tls=

@@ -95,7 +95,7 @@ target_minimal() {
         ln -s "$(PATH=/usr/bin:/bin which "${tool#*=}")" "$folder/bin/${tool%=*}"
     done
     env -i PATH="$folder/bin" CONFIG_SHELL="$folder/bin/sh" sh -ec "cd '$folder'
-        sh ./configure $(echo "$no_extras" | tr '\n' ' ')
+        sh ./configure --disable-dependency-tracking $(echo "$no_extras" | tr '\n' ' ')
         make
         make check
         make install DESTDIR='$folder/root'

@@ -110,6 +110,8 @@ run_all() {
 
 mkdir -p "$results"
 unset MAKEFLAGS MFLAGS MAKELEVEL
+# configure would choose bash, which takes twice as long as dash.
+export CONFIG_SHELL=/bin/sh
 # Not in the source tree, where a file that came and went would break another job's `make dist`.
 export PYTHONPYCACHEPREFIX="$PWD/build/pycache" PYTHONDONTWRITEBYTECODE=
 if [ $# = 0 ]; then run_all; else run_job "$1"; fi

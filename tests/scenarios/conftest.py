@@ -1,5 +1,4 @@
 """The fixtures of every scenario. harness/__init__.py shows how to write one."""
-import gc
 import os
 from collections.abc import Iterator
 
@@ -54,11 +53,6 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """The long files go first, so that no worker is left alone with one at the end."""
     long = {item.path for item in items if item.get_closest_marker("long")}
     items.sort(key=lambda item: item.path not in long)
-
-
-def pytest_collection_finish() -> None:
-    """What has been imported and collected stays, so Python need not search it for garbage."""
-    gc.freeze()
 
 
 def pytest_unconfigure() -> None:

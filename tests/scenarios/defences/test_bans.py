@@ -26,9 +26,14 @@ def first_refusal(desk, target="/", **options):
 
 @in_every_front
 def test_a_ban_outlasts_the_window_and_covers_only_its_limit_and_client(site, store):
-    desk = Desk(site, "[limit tries]\npath = /\nrate = 1/300ms\nban = 1h", store)
+    # On a busy machine plain CGI cannot ask twice in a short window, so in Redis it is cut short.
+    window = "300ms" if store == "memory" else "1min"
+    desk = Desk(site, f"[limit tries]\npath = /\nrate = 1/{window}\nban = 1h", store)
     assert wait_of(first_refusal(desk)) == 3600
-    time.sleep(0.31)
+    if desk.redis:
+        assert desk.redis.client.delete("ratelimit:fixed-window:tries:60000:{ip=192.0.2.1}")
+    else:
+        time.sleep(0.31)
     refused = desk.get()
     assert wait_of(refused) > 3500 and refused.headers["X-RateLimit-Remaining"] == "0"
     assert [desk.get("/other").status, desk.get(addr="192.0.2.2").status] == [200, 200]

@@ -13,7 +13,7 @@ from harness.webservers import WebServer
 pytestmark = [pytest.mark.once, pytest.mark.long]
 
 # Only to build quickly. The same sources have just been built with gcc.
-QUICK = {"CC": "tcc"}
+QUICK = {"CC": "tcc", "CONFIG_SHELL": "/bin/sh", "enable_dependency_tracking": "no"}
 
 
 def run(*command, cwd, env=None):
