@@ -17,8 +17,8 @@ AM_LDFLAGS = $(HARDEN_LDFLAGS)
 include src/local.am
 
 nodist_libstintd_a_SOURCES = embedded/script.c embedded/refusal.c embedded/status.c
-nodist_libctl_a_SOURCES = embedded/override.c
-CLEANFILES = $(nodist_libstintd_a_SOURCES) $(nodist_libctl_a_SOURCES)
+nodist_libstintd_a_SOURCES += embedded/read_clock.c embedded/set_override.c
+CLEANFILES = $(nodist_libstintd_a_SOURCES)
 
 # In the order in which they make up the script.
 lua = $(srcdir)/src/store/lua
@@ -28,9 +28,10 @@ embed = $(MKDIR_P) embedded && $(SHELL) $(srcdir)/build-aux/embed.sh
 
 embedded/script.c: $(script_parts)
 	$(AM_V_GEN)$(embed) embedded_script_lua $(script_parts) >$@.new && mv $@.new $@
-override_lua = $(srcdir)/src/ctl/live/override.lua
-embedded/override.c: $(override_lua)
-	$(AM_V_GEN)$(embed) embedded_override_lua $(override_lua) >$@.new && mv $@.new $@
+embedded/read_clock.c: $(lua)/read_clock.lua
+	$(AM_V_GEN)$(embed) embedded_read_clock_lua $(lua)/read_clock.lua >$@.new && mv $@.new $@
+embedded/set_override.c: $(lua)/set_override.lua
+	$(AM_V_GEN)$(embed) embedded_set_override_lua $(lua)/set_override.lua >$@.new && mv $@.new $@
 embedded/refusal.c: $(srcdir)/www/refusal.html
 	$(AM_V_GEN)$(embed) embedded_refusal_html $(srcdir)/www/refusal.html >$@.new && mv $@.new $@
 embedded/status.c: $(srcdir)/www/status.html
@@ -41,7 +42,6 @@ dist_completion_DATA = etc/completion/stintctl
 
 EXTRA_DIST = .ci .clang-format .clang-tidy .flake8 .luacheckrc LICENSE autogen.sh bench \
 	build-aux/embed.sh debian docs etc quickstart.sh src/store/lua www
-EXTRA_DIST += src/ctl/live/override.lua
 EXTRA_DIST += tests/build.sh tests/coverage.sh tests/installing tests/installing.sh tests/lint.sh \
 	tests/matrix.sh tests/packages.sh tests/portability tests/portability.sh tests/run.sh \
 	tests/scenarios

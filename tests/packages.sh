@@ -19,7 +19,7 @@ if [ "$1" != demo ] && [ "$1" != build ]; then
     unpacked="fail2ban prometheus dokuwiki mediawiki mediawiki-classes"
     packages="$packages bmake libfaketime libpopt0 mandoc original-awk tcc zstd"
     unpacked="$unpacked logrotate"
-    packages="$packages libnginx-mod-http-lua lua-nginx-redis php-redis wrk"
+    packages="$packages libnginx-mod-http-lua lua-nginx-redis php-redis wrk nutcracker"
     unpacked="$unpacked fcgiwrap"
 fi
 case $1 in
@@ -36,7 +36,7 @@ as_root() {
 
 services() {
     for script in /etc/init.d/redis-server /etc/init.d/lighttpd /etc/init.d/nginx \
-        /etc/init.d/php*-fpm; do
+        /etc/init.d/nutcracker /etc/init.d/php*-fpm; do
         [ ! -e "$script" ] || printf ' %s ' "${script##*/}"
     done
 }

@@ -96,10 +96,13 @@ bool limit_query_is_peek(const struct limit_query *query)
     return query->count > 0 && query->counters->action == ACTION_PEEK;
 }
 
-/* A request that a watching limit lets in only for show must not be charged by it. */
-static bool would_be_refused(const struct limit_query *asked, const struct counter *counter)
+bool limit_query_would_refuse(const struct limit_query *query, const struct counter *counter)
 {
-    return counter->limit->mode == MODE_WATCH && limit_query_worst(asked, MODE_WATCH) != NULL;
+    for (size_t i = 0; counter->limit->mode == MODE_WATCH && i < query->count; i++)
+        if (query->counters[i].limit->number == counter->limit->number &&
+            query->counters[i].result.wait_ms > 0)
+            return true;
+    return false;
 }
 
 static void push_forced(struct limit_query *charge, struct arena *arena, struct counter counter,
@@ -115,7 +118,8 @@ void limit_query_for_status(struct limit_query *charge, const struct limit_query
 {
     for (size_t i = 0; i < asked->count; i++) {
         const struct counter *counter = &asked->counters[i];
-        if (limit_counts_status(counter->limit, status) && !would_be_refused(asked, counter))
+        if (limit_counts_status(counter->limit, status) &&
+            !limit_query_would_refuse(asked, counter))
             push_forced(charge, arena, *counter, counter->cost);
     }
 }
@@ -128,7 +132,7 @@ void limit_query_for_time(struct limit_query *charge, const struct limit_query *
         const int64_t most_ms = counter->limit->algorithm == FIXED_WINDOW
                                     ? OVERDRAFT_MAX
                                     : OVERDRAFT_MAX / counter->rate->window_ms;
-        if (counter->limit->count == COUNT_TIME && !would_be_refused(asked, counter))
+        if (counter->limit->count == COUNT_TIME && !limit_query_would_refuse(asked, counter))
             push_forced(charge, arena, *counter, min64(max64(elapsed_ms, 1), most_ms));
     }
 }

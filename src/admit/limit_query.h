@@ -1,5 +1,6 @@
 /* limit_query.h: the question that every store answers: may this request charge these counters?
- * All are checked, then all are charged or none. A counter in watch mode never stops the others. */
+ * All are checked, then all are charged or none. A limit in watch mode stops only its own counters.
+ */
 #ifndef STINTD_ADMIT_LIMIT_QUERY_H
 #define STINTD_ADMIT_LIMIT_QUERY_H
 
@@ -76,6 +77,8 @@ void limit_query_ban_started(struct limit_query *ban);
 void limit_query_foresee_bans(struct limit_query *query);
 /* Of the counters in that mode which are over, the one with the longest wait; or NULL. */
 const struct counter *limit_query_worst(const struct limit_query *query, enum mode mode);
+/* Whether the counter's limit only watches, and would have refused. It then charges nothing. */
+bool limit_query_would_refuse(const struct limit_query *query, const struct counter *counter);
 /* Gives the verdict that the results imply. */
 void limit_query_conclude(struct limit_query *query, enum decider decided_by);
 /* How much the counter holds when it is whole. */

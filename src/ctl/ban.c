@@ -18,7 +18,7 @@ static bool warn_of_stronger(struct admin_store *store, const struct who *who,
         ctl_warn("it gets 403 all the same, since the configuration lists it in deny");
     if (kind == OVERRIDE_BAN)
         return true;
-    const bool well = store->ops->overrides(store, &list);
+    const bool well = admin_store_overrides(store, &list);
     for (size_t i = 0; well && i < list.count; i++)
         if (list.items[i].kind == OVERRIDE_BAN && who_is_under(who, &list.items[i]))
             ctl_warn("%s is banned until %s, and a ban comes first; reset it, then allow again",
@@ -50,7 +50,7 @@ static enum ctl_status set(struct ctl *ctl, enum override_kind kind)
 
     const char *member =
         ctl_must(arena_printf(&ctl->arena, "%s:%s", override_names[kind], who.name));
-    if (!admin_store_open(&store, ctl) || !store.ops->override(&store, member, ms, &ends_ms))
+    if (!admin_store_open(&store, ctl) || !admin_store_override(&store, member, ms, &ends_ms))
         return admin_store_finish(&store, false);
     json_text(&ctl->out, "client", who.name);
     json_number(&ctl->out, "until", ends_ms / SECOND_MS);

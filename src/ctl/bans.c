@@ -16,7 +16,7 @@ static enum ctl_status run(struct ctl *ctl)
     if (!ctl_load(ctl))
         return CTL_FINDING;
     const bool well = admin_store_open(&store, ctl) && survey_collect(&survey, &found) &&
-                      store.ops->overrides(&store, &list);
+                      admin_store_overrides(&store, &list);
     if (well && survey_print_bans(ctl, &found, &list, NULL) == 0)
         ctl_say(ctl, "Nobody is banned.");
     overrides_free(&list);

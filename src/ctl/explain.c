@@ -258,7 +258,7 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_sc
     if (variable != NULL && vars_get(vars, "HTTP_COOKIE") != NULL)
         ctl_warn("${%s} is not set, so every visitor counts as new", variable);
     trace.knows_counts = admin_store_open(&trace.store, ctl) &&
-                         trace.store.ops->overrides(&trace.store, &trace.overrides);
+                         admin_store_overrides(&trace.store, &trace.overrides);
     plan(&trace, vars);
     const char *last_slash = strrchr(trace.admission.facts.paths.served, '/');
     if (!names_script && last_slash != NULL && last_slash[1] == '\0' &&
@@ -267,7 +267,7 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_sc
 
     limit_query_make_peek(&trace.query);
     if (trace.knows_counts && trace.query.count > 0)
-        trace.knows_counts = trace.store.ops->peek(&trace.store, &trace.query);
+        trace.knows_counts = admin_store_decide(&trace.store, &trace.query);
     limit_query_foresee_bans(&trace.query);
     admit_finish(&trace.admission);
 

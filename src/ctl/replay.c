@@ -12,7 +12,7 @@
 #include "ctl/logs/timeline.h"
 #include "ctl/text_table.h"
 
-#include "store/local.h"
+#include "store/memory/memory.h"
 
 /* Of `memory`, in eighths. The last one is for sorting the lines. */
 #define COUNTER_EIGHTHS 6

@@ -33,7 +33,7 @@ static bool forget_counters(void *context, const struct strings *keys)
             bans->items =
                 ctl_must(arena_grow(arena, bans->items, bans->count, sizeof *bans->items));
             bans->items[bans->count++] = ctl_must(arena_strdup(arena, keys->items[i]));
-        } else if (!store->ops->forget(store, keys->items[i], &reset->counters)) {
+        } else if (!admin_store_forget(store, keys->items[i], &reset->counters)) {
             return false;
         }
     }
@@ -45,7 +45,7 @@ static bool forget_bans(struct reset *reset)
     struct admin_store *store = &reset->store;
 
     for (size_t i = 0; i < reset->ban_keys.count; i++)
-        if (!store->ops->forget(store, reset->ban_keys.items[i], &reset->lifted[OVERRIDE_BAN]))
+        if (!admin_store_forget(store, reset->ban_keys.items[i], &reset->lifted[OVERRIDE_BAN]))
             return false;
     return true;
 }
@@ -56,12 +56,12 @@ static bool lift_overrides(struct reset *reset)
     struct overrides list = {0};
     char until[UNITS_TEXT_SIZE];
     int64_t ends_ms = 0;
-    bool well = store->ops->overrides(store, &list);
+    bool well = admin_store_overrides(store, &list);
 
     for (size_t i = 0; well && i < list.count; i++) {
         const struct override *override = &list.items[i];
         if (who_owns(&reset->who, override)) {
-            well = store->ops->override(store, override->member, 0, &ends_ms);
+            well = admin_store_override(store, override->member, 0, &ends_ms);
             reset->lifted[override->kind]++;
         } else if (who_is_under(&reset->who, override)) {
             ctl_warn("%s stays %s until %s, since that reaches others too; reset it by that name",
@@ -104,8 +104,8 @@ static enum ctl_status run(struct ctl *ctl)
     if (status != CTL_FINE)
         return status;
     const bool well = admin_store_open(store, ctl) &&
-                      store->ops->scan(store, false, forget_counters, &reset) &&
-                      forget_bans(&reset) && lift_overrides(&reset);
+                      admin_store_scan(store, "", forget_counters, &reset) && forget_bans(&reset) &&
+                      lift_overrides(&reset);
     if (well)
         print(ctl, &reset);
     return admin_store_finish(store, well);

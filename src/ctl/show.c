@@ -38,7 +38,7 @@ static enum ctl_status run(struct ctl *ctl)
     if (status != CTL_FINE)
         return status;
     const bool well = admin_store_open(&store, ctl) && survey_collect(&survey, &found) &&
-                      store.ops->overrides(&store, &list);
+                      admin_store_overrides(&store, &list);
     if (well)
         print(ctl, &who, &found, &list);
     overrides_free(&list);

@@ -6,10 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/units.h"
 #include "store/key_name.h"
-#include "store/memory.h"
 #include "store/store.h"
 
 #define NUMBERS_MAX 3
@@ -18,8 +16,7 @@ struct command {
     const struct command_context *daemon;
     int64_t numbers[NUMBERS_MAX];
     const char *text; /* what follows them */
-    struct memory *memory;
-    struct overrides *overrides;
+    struct backend *memory;
     struct evbuffer *answer;
     uint64_t reload;
     bool failed;
@@ -73,18 +70,29 @@ bool commands_answer_reload(const struct command_context *daemon, struct evbuffe
     return !command.failed;
 }
 
-static void tell_key(void *context, const char *key)
+/* Says why, if it fails. */
+static bool run(struct command *command, struct operation *operation)
 {
-    struct command *command = context;
+    backend_start(command->memory, operation);
+    if (operation->outcome != STORE_DONE)
+        SAY(command, "no %s\n", operation->cause);
+    return operation->outcome == STORE_DONE;
+}
+
+static void tell_key(struct operation *scan, const char *key)
+{
+    struct command *command = scan->context;
 
     SAY(command, "= %s\n", key);
 }
 
 static void list_keys(struct command *command)
 {
-    const int64_t next = memory_scan(command->memory, command->numbers[0], tell_key, command);
+    struct operation scan = {.kind = OP_SCAN, .visit = tell_key, .context = command};
 
-    SAY(command, "ok %" PRId64 "\n", next);
+    scan.cursor = (uint64_t)command->numbers[0];
+    if (run(command, &scan))
+        SAY(command, "ok %" PRIu64 "\n", scan.cursor);
 }
 
 /* Only a counter of the running rules is read, since the algorithms trust their figures. */
@@ -104,7 +112,7 @@ static void peek(struct command *command)
     } else {
         const struct limit_result *result = &one.counters->result;
         one.counters->cost = max64(min64(command->numbers[0], counter_capacity(one.counters)), 1);
-        memory_decide(command->memory, &one, clock_wall_ms());
+        run(command, &(struct operation){.kind = OP_DECIDE, .query = &one});
         SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", result->now_ms,
             result->wait_ms, result->remaining, result->reset_ms);
     }
@@ -113,29 +121,31 @@ static void peek(struct command *command)
 
 static void forget(struct command *command)
 {
-    SAY(command, "ok %d\n", memory_forget(command->memory, command->text, clock_wall_ms()));
+    struct operation operation = {.kind = OP_FORGET, .key = command->text};
+
+    if (run(command, &operation))
+        SAY(command, "ok %" PRId64 "\n", operation.number);
 }
 
 static void list_overrides(struct command *command)
 {
-    const struct overrides *list = command->overrides;
+    struct overrides list = {0};
 
-    /* After a reload that drops [redis], the list is still on the clock that Redis had. */
-    for (size_t i = 0; i < list->count; i++)
-        SAY(command, "= %" PRId64 " %s\n", max64(list->items[i].ends_ms - list->skew_ms, 0),
-            list->items[i].member);
-    SAY(command, "ok\n");
+    if (run(command, &(struct operation){.kind = OP_READ_OVERRIDES, .overrides = &list})) {
+        for (size_t i = 0; i < list.count; i++)
+            SAY(command, "= %" PRId64 " %s\n", list.items[i].ends_ms, list.items[i].member);
+        SAY(command, "ok\n");
+    }
+    overrides_free(&list);
 }
 
 static void set_override(struct command *command)
 {
-    const char *problem =
-        overrides_set(command->overrides, command->text, command->numbers[0], clock_wall_ms());
+    struct operation set = {
+        .kind = OP_SET_OVERRIDE, .key = command->text, .ms = command->numbers[0]};
 
-    if (problem != NULL)
-        SAY(command, "no %s\n", problem);
-    else
-        SAY(command, "ok %" PRId64 "\n", clock_wall_ms() + command->numbers[0]);
+    if (run(command, &set))
+        SAY(command, "ok %" PRId64 "\n", set.number);
 }
 
 static const struct kind {
@@ -176,10 +186,8 @@ bool commands_dispatch(const struct command_context *daemon, const char *line,
                        struct evbuffer *answer, uint64_t *reload)
 {
     struct store *store = gateway_store(daemon->gateway);
-    struct command command = {.daemon = daemon,
-                              .memory = store_own_memory(store),
-                              .overrides = store_own_overrides(store),
-                              .answer = answer};
+    struct command command = {
+        .daemon = daemon, .memory = store_own_memory(store), .answer = answer};
     const struct kind *kind = read_command(&command, line);
 
     if (kind == NULL)

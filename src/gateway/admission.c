@@ -27,7 +27,8 @@ enum step step_plan(struct request *request)
 {
     struct admission *admission = &request->admission;
     struct store *store = request->gateway->store;
-    const struct overrides *overrides = store_overrides(store, &request->feed_wait, &request->task);
+    const struct overrides *overrides =
+        store_overrides(store, &request->override_wait, &request->task);
 
     if (overrides == NULL)
         return STEP_WAIT;

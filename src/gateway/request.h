@@ -65,7 +65,7 @@ struct request {
     bool vars_too_large;
     struct vars vars;
     struct admission admission;
-    struct feed_wait feed_wait;
+    struct override_wait override_wait;
     struct slots slots;
     struct store_call store_call, status_charge, time_charge;
     struct store_call *peek; /* the quota page's */

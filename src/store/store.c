@@ -6,65 +6,66 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/health.h"
-#include "store/local.h"
-#include "store/recall.h"
+#include "store/deny_cache.h"
+#include "store/memory/backend.h"
+#include "store/redis/redis.h"
 
 #define RETIRE_CHECK_MS 50
 
-/* All that depends on the [redis] section. A reload that changes it makes a new one. */
-struct backend {
+/* A store that processes share, and what stands before it. A reload that changes its settings makes
+ * a new one. */
+struct shared_store {
     struct list in_store;
     struct store *store;
     struct conf *conf;
-    struct redis *redis;
-    struct health health;
-    struct recall *recall;
-    struct feed feed;
+    struct backend *backend;
+    struct breaker breaker;
+    struct deny_cache *deny_cache;
+    struct override_sync sync;
 };
 
 struct store {
     struct task task;
-    struct memory *memory;   /* NULL under stint.fcgi, whose processes share none */
-    struct backend *backend; /* NULL without [redis] */
-    struct list retired;     /* backends that still have calls under way */
-    struct overrides overrides;
+    struct memory_backend own;   /* it has no counters under stint.fcgi */
+    struct shared_store *shared; /* or NULL */
+    struct list retired;         /* shared stores that still have calls under way */
 };
 
-static void backend_free(struct backend *backend)
+static void shared_free(struct shared_store *shared)
 {
-    if (backend == NULL)
+    if (shared == NULL)
         return;
-    list_remove(&backend->in_store);
-    redis_free(backend->redis);
-    health_free(&backend->health);
-    feed_free(&backend->feed);
-    recall_free(backend->recall);
-    conf_release(backend->conf);
-    free(backend);
+    list_remove(&shared->in_store);
+    if (shared->backend != NULL)
+        shared->backend->ops->destroy(shared->backend);
+    breaker_free(&shared->breaker);
+    override_sync_free(&shared->sync);
+    deny_cache_free(shared->deny_cache);
+    conf_release(shared->conf);
+    free(shared);
 }
 
-static struct backend *backend_new(struct store *store, struct conf *conf)
+static struct shared_store *shared_new(struct store *store, struct conf *conf)
 {
-    struct backend *backend = calloc(1, sizeof *backend);
+    struct shared_store *shared = calloc(1, sizeof *shared);
     struct event_base *loop = task_loop(&store->task);
 
-    if (backend == NULL)
+    if (shared == NULL)
         return NULL;
-    list_init(&backend->in_store);
-    backend->store = store;
-    backend->conf = conf_hold(conf);
-    backend->redis = redis_new(loop, &conf->redis);
-    backend->recall = recall_new();
-    health_init(&backend->health, loop, backend->redis, &conf->redis);
-    feed_init(&backend->feed, &backend->health, &store->overrides);
-    if (backend->redis == NULL || backend->recall == NULL) {
-        backend_free(backend);
+    list_init(&shared->in_store);
+    shared->store = store;
+    shared->conf = conf_hold(conf);
+    shared->backend = redis_new(loop, &conf->redis);
+    shared->deny_cache = deny_cache_new();
+    breaker_init(&shared->breaker, loop, shared->backend, &conf->redis);
+    override_sync_init(&shared->sync, &shared->breaker, &store->own.overrides);
+    if (shared->backend == NULL || shared->deny_cache == NULL) {
+        shared_free(shared);
         return NULL;
     }
     if (conf->role == CONF_FOR_DAEMON)
-        health_greet(&backend->health);
-    return backend;
+        breaker_greet(&shared->breaker);
+    return shared;
 }
 
 static void free_retired(void *context)
@@ -72,9 +73,9 @@ static void free_retired(void *context)
     struct store *store = context;
 
     LIST_EACH (at, &store->retired) {
-        struct backend *backend = CONTAINER_OF(at, struct backend, in_store);
-        if (redis_idle(backend->redis))
-            backend_free(backend);
+        struct shared_store *shared = CONTAINER_OF(at, struct shared_store, in_store);
+        if (shared->backend->ops->idle(shared->backend))
+            shared_free(shared);
     }
     if (!list_empty(&store->retired))
         task_wake_at(&store->task, clock_steady_ms() + RETIRE_CHECK_MS);
@@ -82,23 +83,23 @@ static void free_retired(void *context)
 
 bool store_reconfigure(struct store *store, struct conf *conf)
 {
-    struct backend *old = store->backend;
-    struct backend *next = NULL;
+    struct shared_store *old = store->shared;
+    struct shared_store *next = NULL;
 
     if (old != NULL && redis_conf_equal(&old->conf->redis, &conf->redis))
         return true;
-    if (conf->redis.enabled && (next = backend_new(store, conf)) == NULL)
+    if (conf->redis.enabled && (next = shared_new(store, conf)) == NULL)
         return false;
-    store->backend = next;
+    store->shared = next;
     if (old == NULL)
         return true;
     /* A new password, say, during an outage must not free those who were refused. */
     if (next != NULL) {
-        struct recall *empty = next->recall;
-        next->recall = old->recall;
-        old->recall = empty;
-        health_hand_over(&old->health, &next->health);
+        struct deny_cache *empty = next->deny_cache;
+        next->deny_cache = old->deny_cache;
+        old->deny_cache = empty;
     }
+    breaker_retire(&old->breaker, next != NULL ? &next->breaker : NULL);
     list_append(&store->retired, &old->in_store);
     task_wake(&store->task);
     return true;
@@ -113,8 +114,9 @@ struct store *store_new(struct event_base *loop, struct conf *conf)
         return NULL;
     task_init(&store->task, loop, free_retired, store);
     list_init(&store->retired);
-    store->memory = daemon ? memory_new(conf->memory) : NULL;
-    if ((store->memory != NULL || !daemon) && store_reconfigure(store, conf))
+    store->own.backend.ops = &memory_ops;
+    store->own.memory = daemon ? memory_new(conf->memory) : NULL;
+    if ((store->own.memory != NULL || !daemon) && store_reconfigure(store, conf))
         return store;
     store_free(store);
     return NULL;
@@ -124,11 +126,10 @@ void store_free(struct store *store)
 {
     if (store == NULL)
         return;
-    backend_free(store->backend);
+    shared_free(store->shared);
     LIST_EACH (at, &store->retired)
-        backend_free(CONTAINER_OF(at, struct backend, in_store));
-    memory_free(store->memory);
-    overrides_free(&store->overrides);
+        shared_free(CONTAINER_OF(at, struct shared_store, in_store));
+    memory_ops.destroy(&store->own.backend);
     task_cancel(&store->task);
     free(store);
 }
@@ -141,14 +142,22 @@ static bool enforces_any(const struct limit_query *query)
     return false;
 }
 
-static void decide_without_redis(struct backend *backend, struct limit_query *query)
+static bool is_remembered(struct shared_store *shared, struct limit_query *query, bool is_up)
 {
-    const int policy = backend->conf->redis.on_failure;
+    if (!deny_cache_refuses(shared->deny_cache, query, is_up, clock_steady_ms()))
+        return false;
+    limit_query_conclude(query, DECIDER_REMEMBERED);
+    return true;
+}
 
-    if (recall_refuses(backend->recall, query, false, clock_steady_ms())) {
-        limit_query_conclude(query, DECIDER_REMEMBERED);
-    } else if (policy == ON_FAILURE_LOCAL) {
-        local_decide(backend->store->memory, query, clock_wall_ms());
+static void apply_on_failure(struct shared_store *shared, struct limit_query *query)
+{
+    const int policy = shared->conf->redis.on_failure;
+
+    if (is_remembered(shared, query, false))
+        return;
+    if (policy == ON_FAILURE_LOCAL) {
+        local_decide(shared->store->own.memory, query, clock_wall_ms());
         query->decided_by = DECIDER_FALLBACK;
     } else {
         limit_query_conclude(query, DECIDER_NONE);
@@ -157,72 +166,56 @@ static void decide_without_redis(struct backend *backend, struct limit_query *qu
     }
 }
 
-static void note_trouble(struct backend *backend, const struct limit_query *query,
-                         const struct redis_result *result)
+/* Takes the outcome of the call's query, or of a ban that it has started. Gives the verdict, or
+ * returns true if there is another ban to start. */
+static bool take_outcome(struct store_call *call)
 {
-    if (result->outcome == REDIS_FAILED)
-        health_note_failure(&backend->health, query, result);
-    for (size_t i = 0; result->outcome == REDIS_BAD_KEY && i < query->count; i++)
-        log_fault("event=redis_bad_key key=%s cause=\"WRONGTYPE: %s holds something that is not a "
-                  "counter of ours; delete it\"",
-                  query->counters[i].key, query->count > 1 ? "this or another key" : "the key");
-}
+    struct operation *operation = &call->operation;
+    struct shared_store *shared = operation->shared;
 
-static void on_ban_done(void *context, const struct redis_result *result);
-
-/* Redis has given the results. Starts the bans that they call for, one by one, then concludes. */
-static void follow_up(struct store_call *call)
-{
-    struct backend *backend = call->backend;
-
-    while (limit_query_next_ban(&call->query, &call->ban)) {
-        if (redis_ask(backend->redis, &call->ban, on_ban_done, call))
-            return;
+    breaker_note(&shared->breaker, operation);
+    if (operation->outcome == STORE_REJECTED)
+        for (size_t i = 0; i < operation->query->count; i++)
+            log_fault("event=%s_bad_key key=%s cause=\"%s\"", shared->backend->ops->name,
+                      operation->query->counters[i].key, operation->cause);
+    if (operation->query == &call->ban) {
         limit_query_ban_started(&call->ban);
-    }
-    if (!limit_query_is_peek(&call->query))
-        recall_note(backend->recall, &call->query, clock_steady_ms());
-    limit_query_conclude(&call->query, DECIDER_REDIS);
-    task_wake(call->owner);
-}
-
-static void on_ban_done(void *context, const struct redis_result *result)
-{
-    struct store_call *call = context;
-
-    note_trouble(call->backend, &call->ban, result);
-    limit_query_ban_started(&call->ban);
-    follow_up(call);
-}
-
-static void on_redis_done(void *context, const struct redis_result *result)
-{
-    struct store_call *call = context;
-
-    if (result->outcome == REDIS_DECIDED) {
-        follow_up(call);
-        return;
-    }
-    note_trouble(call->backend, &call->query, result);
-    decide_without_redis(call->backend, &call->query);
-    task_wake(call->owner);
-}
-
-static bool is_remembered(struct backend *backend, struct store_call *call, bool redis_is_well)
-{
-    if (!recall_refuses(backend->recall, &call->query, redis_is_well, clock_steady_ms()))
+    } else if (operation->outcome != STORE_DONE) {
+        apply_on_failure(shared, &call->query);
         return false;
-    limit_query_conclude(&call->query, DECIDER_REMEMBERED);
-    return true;
+    }
+    operation->query = &call->ban;
+    if (limit_query_next_ban(&call->query, &call->ban))
+        return true;
+    if (!limit_query_is_peek(&call->query))
+        deny_cache_note(shared->deny_cache, &call->query, clock_steady_ms());
+    limit_query_conclude(&call->query, shared->backend->ops->decider);
+    return false;
+}
+
+static void run_call(struct store_call *call)
+{
+    while (backend_start(call->operation.shared->backend, &call->operation) && take_outcome(call))
+        continue;
+}
+
+static void on_decided(struct operation *operation)
+{
+    struct store_call *call = CONTAINER_OF(operation, struct store_call, operation);
+
+    if (take_outcome(call))
+        run_call(call);
+    if (call->query.verdict != VERDICT_PENDING)
+        task_wake(operation->owner);
 }
 
 bool store_refuses_at_once(struct store *store, struct store_call *call)
 {
-    struct backend *backend = store->backend;
+    struct shared_store *shared = store->shared;
     struct limit_query *query = &call->query;
-    const bool well = backend != NULL && health_allows(&backend->health, query);
+    const bool is_up = shared != NULL && breaker_allows(&shared->breaker, query);
 
-    if (backend != NULL && is_remembered(backend, call, well))
+    if (shared != NULL && is_remembered(shared, query, is_up))
         return true;
     /* A refusal that is due to be checked has left its results; this request is to check it. */
     call->checks_a_refusal = limit_query_worst(query, MODE_ENFORCE) != NULL;
@@ -230,73 +223,90 @@ bool store_refuses_at_once(struct store *store, struct store_call *call)
         query->counters[i].result = (struct limit_result){0, 0, 0, 0, 0};
 
     const int64_t now_ms = clock_wall_ms();
-    if (well || (backend != NULL && backend->conf->redis.on_failure != ON_FAILURE_LOCAL) ||
-        !memory_refuses(store->memory, query, now_ms))
+    if (is_up || (shared != NULL && shared->conf->redis.on_failure != ON_FAILURE_LOCAL) ||
+        !memory_refuses(store->own.memory, query, now_ms))
         return false;
-    local_decide(store->memory, query, now_ms);
-    query->decided_by = backend != NULL ? DECIDER_FALLBACK : DECIDER_MEMORY;
+    local_decide(store->own.memory, query, now_ms);
+    query->decided_by = shared != NULL ? DECIDER_FALLBACK : DECIDER_MEMORY;
     return true;
 }
 
 void store_ask(struct store *store, struct store_call *call, struct task *owner)
 {
-    struct backend *backend = store->backend;
+    struct shared_store *shared = store->shared;
     struct limit_query *query = &call->query;
 
-    call->backend = backend;
-    call->owner = owner;
     query->verdict = VERDICT_PENDING;
-    if (backend == NULL) {
-        local_decide(store->memory, query, clock_wall_ms());
-        return;
+    if (shared == NULL) {
+        local_decide(store->own.memory, query, clock_wall_ms());
+    } else if (!breaker_allows(&shared->breaker, query)) {
+        apply_on_failure(shared, query);
+    } else if (call->checks_a_refusal || limit_query_is_peek(query) ||
+               !is_remembered(shared, query, true)) {
+        call->operation = (struct operation){
+            .query = query, .done = on_decided, .shared = shared, .owner = owner};
+        run_call(call);
     }
-    const bool well = health_allows(&backend->health, query);
-    if (well && !call->checks_a_refusal && !limit_query_is_peek(query) &&
-        is_remembered(backend, call, true))
-        return;
-    if (!well || !redis_ask(backend->redis, query, on_redis_done, call))
-        decide_without_redis(backend, query);
+}
+
+static void on_done(struct operation *operation)
+{
+    breaker_note(&operation->shared->breaker, operation);
+    task_wake(operation->owner);
+}
+
+void store_run(struct store *store, struct operation *operation, struct task *owner)
+{
+    struct shared_store *shared = store->shared;
+
+    operation->done = on_done;
+    operation->shared = shared;
+    operation->owner = owner;
+    if (shared == NULL && store->own.memory == NULL)
+        operation_fail(operation, STORE_FAILED, "there is no store");
+    else if (shared == NULL)
+        backend_start(&store->own.backend, operation);
+    else if (breaker_is_open_for(&shared->breaker, operation->key))
+        operation_fail(operation, STORE_FAILED, "the store is down");
+    else if (backend_start(shared->backend, operation))
+        breaker_note(&shared->breaker, operation);
 }
 
 void store_note_load(struct store *store, int64_t requests)
 {
-    if (store->backend != NULL)
-        redis_note_load(store->backend->redis, requests);
+    if (store->shared != NULL && store->shared->backend->ops->note_load != NULL)
+        store->shared->backend->ops->note_load(store->shared->backend, requests);
 }
 
-const struct overrides *store_overrides(struct store *store, struct feed_wait *wait,
+const struct overrides *store_overrides(struct store *store, struct override_wait *wait,
                                         struct task *owner)
 {
-    /* A reload may have retired the feed that it waits for. */
-    if (wait->owner != NULL)
-        return wait->over ? &store->overrides : NULL;
-    return store->backend == NULL || feed_await(&store->backend->feed, wait, owner)
-               ? &store->overrides
-               : NULL;
+    /* A reload may have retired the store that it waits for. */
+    const bool ready =
+        wait->owner != NULL
+            ? wait->over
+            : store->shared == NULL || override_sync_await(&store->shared->sync, wait, owner);
+
+    return ready ? &store->own.overrides : NULL;
 }
 
-struct overrides *store_own_overrides(struct store *store)
+struct backend *store_own_memory(struct store *store)
 {
-    return store->backend == NULL ? &store->overrides : NULL;
-}
-
-struct memory *store_own_memory(struct store *store)
-{
-    return store->backend == NULL ? store->memory : NULL;
+    return store->shared == NULL ? &store->own.backend : NULL;
 }
 
 void store_rewind(struct store *store)
 {
-    if (store->memory != NULL)
-        memory_rewind(store->memory, clock_wall_ms());
+    if (store->own.memory != NULL)
+        memory_rewind(store->own.memory, clock_wall_ms());
 }
 
 struct store_state store_state(const struct store *store)
 {
-    struct store_state state = {store->memory != NULL ? (int64_t)memory_used(store->memory) : 0, 0,
-                                0};
+    const struct memory *memory = store->own.memory;
+    struct store_state state = {memory != NULL ? (int64_t)memory_used(memory) : 0, 0, 0};
 
-    if (store->backend != NULL)
-        state.servers_down = health_outages(&store->backend->health, &state.down_ms);
+    if (store->shared != NULL)
+        state.servers_down = breaker_outages(&store->shared->breaker, &state.down_ms);
     return state;
 }

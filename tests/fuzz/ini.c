@@ -12,7 +12,7 @@
 #include "admit/policy.h"
 #include "conf/ini.h"
 #include "fuzz.h"
-#include "store/local.h"
+#include "store/memory/memory.h"
 
 #define NOW_MS INT64_C(1800000000000)
 

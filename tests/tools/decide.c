@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "store/memory.h"
+#include "store/memory/memory.h"
 #include "store/redis/script.h"
 
 static const char *next_word(void)
@@ -42,10 +42,10 @@ static void print_counter(const struct counter *counter)
 {
     const struct limit_result *result = &counter->result;
 
-    printf("{\"key\":\"%s\",\"algorithm\":\"%s\",\"watch\":%d,\"quota\":%" PRId64
+    printf("{\"key\":\"%s\",\"limit\":\"%s\",\"algorithm\":\"%s\",\"watch\":%d,\"quota\":%" PRId64
            ",\"window\":%" PRId64 ",\"cost\":%" PRId64 ",\"extra\":%" PRId64
            ",\"reading\":[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "]}",
-           counter->key, algorithm_names[counter->limit->algorithm],
+           counter->key, counter->limit->name, algorithm_names[counter->limit->algorithm],
            counter->limit->mode == MODE_WATCH, counter->rate->quota, counter->rate->window_ms,
            counter->cost, counter->extra, result->wait_ms, result->remaining, result->reset_ms,
            result->delay_ms);

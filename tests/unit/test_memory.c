@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/clock.h"
-#include "store/memory.h"
+#include "store/memory/memory.h"
 #include "unit.h"
 
 #define START_MS INT64_C(1800000000000)

@@ -1,15 +1,18 @@
 /* checkup_redis.c: whether each master counts. It runs the real script, since a Redis that is full
- * or read-only still answers PING. No limit can have the name of its keys, which last a second. */
+ * or read-only still answers PING. No limit can have the name of its keys, which last seconds. */
 #include "config.h"
 
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "ctl/live/admin_store.h"
 #include "ctl/live/checkup.h"
+#include "store/redis/command.h"
 
 /* The first makes the keys, and the others run the commands for keys that exist. */
 #define ROUNDS 3
+#define SPREAD_CLIENTS 24
 
 /* Returns the time of the quickest round, or -1. */
 static int64_t count_something(struct admin_store *store, const char *client)
@@ -47,27 +50,81 @@ static bool check_master(struct checkup *checkup, struct admin_store *store, con
 {
     const int64_t timeout_ms = checkup->ctl->conf->redis.timeout_ms;
     const int64_t took_ms = count_something(store, client);
-    const struct endpoint *server = admin_store_server_for(store, client);
+    const char *server = store->backend->ops->server_for(store->backend, client);
 
     if (took_ms < 0 || server == NULL) {
         checkup_note(checkup, GRADE_PROBLEM, "%s", store->trouble);
         return false;
     }
-    checkup_note(checkup, GRADE_OK, "%s runs the script and writes", server->text);
+    checkup_note(checkup, GRADE_OK, "%s runs the script and writes", server);
     if (2 * took_ms > timeout_ms)
         checkup_note(checkup, GRADE_WARNING,
                      "%s took %" PRId64 "ms, and the timeout is %" PRId64 "ms; raise timeout",
-                     server->text, took_ms, timeout_ms);
+                     server, took_ms, timeout_ms);
     return true;
+}
+
+/* One call carries the keys of many clients. A proxy before several servers sends it to one of
+ * them, where a call for one of those clients alone would not find its key. */
+static void check_spread(struct checkup *checkup, struct admin_store *store)
+{
+    static const struct limit limit = {.name = "(check)", .least_cost = 1};
+    struct arena *arena = &store->ctl->arena;
+    struct quota quota = {.plan = NULL};
+    struct limit_query all = {0};
+    char client[DIGEST_TEXT_SIZE] = "";
+
+    rates_parse("10000/10s", &quota.rates);
+    for (int i = 0; i < SPREAD_CLIENTS; i++)
+        limit_query_add(&all, arena, store->redis.prefix, &limit, &quota,
+                        ctl_must(arena_strdup(arena, digest_text(span_of(client), client))), 1);
+    ctl_must(arena->failed ? NULL : arena);
+    bool well = admin_store_decide(store, &all);
+    limit_query_make_peek(&all);
+    for (size_t i = 0; well && i < all.count; i++) {
+        struct counter *counter = &all.counters[i];
+        const int64_t ends_ms = counter->result.now_ms + counter->result.reset_ms;
+        well = admin_store_decide(store, &(struct limit_query){.counters = counter, .count = 1});
+        if (well && counter->result.reset_ms == 0 && counter->result.now_ms < ends_ms)
+            well = admin_store_fail(store,
+                                    "%s is a proxy that spreads keys over several servers, so "
+                                    "clients would be counted apart on each; give stintd a pool of "
+                                    "one server, or a Redis Cluster in cluster",
+                                    store->redis.server.text);
+    }
+    if (!well)
+        checkup_note(checkup, GRADE_PROBLEM, "%s", store->trouble);
+}
+
+static bool read_anything(struct operation *operation, const redisReply *reply)
+{
+    (void)operation;
+    (void)reply;
+    return true;
+}
+
+static void check_role(struct checkup *checkup, struct admin_store *store)
+{
+    const char *words[] = {"ROLE"};
+    const struct redis_command role = {words, COUNT_OF(words), read_anything};
+
+    if (!admin_store_run(store, &(struct operation){.kind = OP_REDIS, .key = "", .command = &role}))
+        checkup_note(checkup, GRADE_WARNING,
+                     "a replica that a sentinel names by mistake would not be noticed: %s",
+                     store->trouble);
 }
 
 static void check_the_rest(struct checkup *checkup, struct admin_store *store)
 {
     struct overrides list = {0};
 
-    if (!store->ops->overrides(store, &list))
+    if (!admin_store_overrides(store, &list))
         checkup_note(checkup, GRADE_PROBLEM, "manual bans cannot be read: %s", store->trouble);
     overrides_free(&list);
+    if (store->redis.server.text[0] != '\0')
+        check_spread(checkup, store);
+    if (store->redis.sentinels.count > 0)
+        check_role(checkup, store);
 }
 
 void checkup_redis(struct checkup *checkup)

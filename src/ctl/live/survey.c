@@ -32,7 +32,7 @@ static bool read_batch(struct survey *survey, struct counter *counters, size_t c
     struct admin_store *store = survey->store;
     struct limit_query batch = {.counters = counters, .count = count};
 
-    if (store->ops->peek(store, &batch)) {
+    if (admin_store_decide(store, &batch)) {
         for (size_t i = 0; i < count; i++)
             if (counters[i].result.reset_ms > 0)
                 survey->visit(survey, &counters[i]);
@@ -77,7 +77,7 @@ static bool take_keys(void *context, const struct strings *keys)
 
 bool survey_run(struct survey *survey)
 {
-    return survey->store->ops->scan(survey->store, survey->only_bans, take_keys, survey);
+    return admin_store_scan(survey->store, survey->only_bans ? "ban:" : "", take_keys, survey);
 }
 
 static void collect(struct survey *survey, const struct counter *counter)

@@ -1,9 +1,9 @@
--- The files of this folder are joined into one script: this one, the algorithms, then decide.lua.
+-- This file, the algorithms and decide.lua are joined into one script, in that order.
 --
 -- An algorithm is a function of (key, quota, window, cost, extra) that only reads. It returns
 --   wait       milliseconds until the cost would fit; 0 if it does
 --   remaining  units left
---   reset      milliseconds until the allowance is whole
+--   reset      milliseconds until the quota is whole
 --   charge     a function that spends the cost, sets the TTL, and returns remaining and reset anew
 --   delay      milliseconds until the request's turn; only a leaky bucket has one
 -- The first write of `charge` must be INCRBY, ZADD or SET. A full Redis refuses those, but lets a

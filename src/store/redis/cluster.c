@@ -1,29 +1,17 @@
-/* cluster.c: Redis Cluster's slots, its map of them, and its redirections. */
 #include "config.h"
+
+#include "store/redis/cluster.h"
 
 #include <string.h>
 
 #include "base/units.h"
-#include "store/redis/topology.h"
 
-/* The client is the hash tag of its keys, and the slot is the tag's CRC-16/XMODEM. */
-unsigned cluster_slot(const char *client)
+/* An empty host means that of the node that was asked. */
+static struct connection *node_at(struct topology *topology, const struct connection *asked,
+                                  const char *host, int64_t port)
 {
-    unsigned crc = 0;
-
-    for (; *client != '\0'; client++) {
-        crc ^= (unsigned)(unsigned char)*client << 8;
-        for (int bit = 0; bit < 8; bit++)
-            crc = (crc & 0x8000 ? crc << 1 ^ 0x1021 : crc << 1) & 0xffff;
-    }
-    return crc % CLUSTER_SLOTS;
-}
-
-/* No host stands for the one that was asked. */
-static struct link *node_at(struct topology *topology, const struct link *asked, const char *host,
-                            int64_t port)
-{
-    return topology_node(topology, host != NULL && *host ? host : link_endpoint(asked)->host, port);
+    return topology_node(topology, host != NULL && *host ? host : connection_endpoint(asked)->host,
+                         port);
 }
 
 static bool is_slot(const redisReply *reply)
@@ -33,7 +21,8 @@ static bool is_slot(const redisReply *reply)
 }
 
 /* [first slot, last slot, [host, port, ...] of the master, replicas ...] */
-static bool read_range(struct scout *scout, const redisReply *range)
+static bool read_range(struct topology *topology, const struct connection *from,
+                       const redisReply *range)
 {
     if (range->type != REDIS_REPLY_ARRAY || range->elements < 3 || !is_slot(range->element[0]) ||
         !is_slot(range->element[1]))
@@ -42,28 +31,29 @@ static bool read_range(struct scout *scout, const redisReply *range)
     if (master->type != REDIS_REPLY_ARRAY || master->elements < 2 ||
         master->element[1]->type != REDIS_REPLY_INTEGER)
         return false;
-    struct link *link =
-        node_at(scout->topology, scout->link, master->element[0]->str, master->element[1]->integer);
+    struct connection *connection =
+        node_at(topology, from, master->element[0]->str, master->element[1]->integer);
     for (long long slot = range->element[0]->integer; slot <= range->element[1]->integer; slot++)
-        scout->topology->slots[slot] = link;
+        topology->slots[slot] = connection;
     return true;
 }
 
-const char *cluster_read(struct scout *scout, const redisReply *reply)
+const char *cluster_read(struct topology *topology, const struct connection *from,
+                         const redisReply *reply)
 {
     static const char bad[] = "its answer is not a map of slots";
 
     if (reply->type != REDIS_REPLY_ARRAY || reply->elements > CLUSTER_SLOTS)
         return bad;
     for (size_t i = 0; i < reply->elements; i++)
-        if (!read_range(scout, reply->element[i]))
+        if (!read_range(topology, from, reply->element[i]))
             return bad;
     return reply->elements > 0 ? NULL : "it knows of no slots; has the cluster been created?";
 }
 
 /* "MOVED 3999 192.0.2.5:6379". An IPv6 address has no brackets here. */
-struct link *cluster_redirection(struct topology *topology, const struct link *from,
-                                 const char *error)
+struct connection *cluster_redirection(struct topology *topology, const struct connection *from,
+                                       const char *error)
 {
     struct span rest = span_of(error);
     struct span kind;
@@ -81,10 +71,8 @@ struct link *cluster_redirection(struct topology *topology, const struct link *f
         return NULL;
     snprintf(host, sizeof host, "%.*s", (int)(colon - rest.text), rest.text);
 
-    struct link *link = node_at(topology, from, host, port);
-    if (link != NULL && span_is(kind, "MOVED")) {
-        topology->slots[slot] = link;
-        topology_doubt(topology, from);
-    }
-    return link;
+    struct connection *connection = node_at(topology, from, host, port);
+    if (connection != NULL && span_is(kind, "MOVED"))
+        topology->slots[slot] = connection;
+    return connection;
 }

@@ -10,9 +10,8 @@
 #include <sha.h>
 
 #define NUMBER_SIZE 24
-#define TERMS_SIZE                                                                                 \
-    (6 * NUMBER_SIZE) /* the argument for one counter, as decide.lua describes it                  \
-                       */
+/* The argument for one counter, as decide.lua describes it. */
+#define TERMS_SIZE (6 * NUMBER_SIZE)
 #define RESULTS 4
 #define BAD_KEY (-1)
 #define RESULT_MAX (INT64_C(1) << 53)
@@ -26,60 +25,84 @@ static const char *script_digest(void)
     return digest;
 }
 
-static const char *role_of(const struct counter *counter, enum script_charges charges)
+static const char *role_of(const struct script_group *group, const struct counter *counter)
 {
     if (counter->action == ACTION_PEEK)
         return "peek";
     if (counter->action == ACTION_FORCE)
-        return charges != CHARGE_NOTHING ? "force" : "force-check";
-    if (counter->action == ACTION_CHECK)
-        charges = CHARGE_NOTHING;
+        return group->only_checks ? "force-check" : "force";
+    const bool only_checks =
+        group->only_checks || counter->action == ACTION_CHECK ||
+        (group->checked != NULL && limit_query_would_refuse(group->checked, counter));
     if (counter->limit->mode == MODE_WATCH)
-        return charges == CHARGE_ALL ? "watch" : "watch-check";
-    return charges != CHARGE_NOTHING ? "enforce" : "check";
+        return only_checks ? "watch-check" : "watch";
+    return only_checks ? "check" : "enforce";
 }
 
-static size_t count_counters(const struct decision *decision)
+/* What ties a counter to the next one: the same request, or also the same watching limit. */
+static const char *tie_of(const struct script_group *group, const struct counter *counter)
+{
+    if (counter + 1 == group->counters + group->count)
+        return "";
+    return counter->limit->mode == MODE_WATCH && counter->limit->number == counter[1].limit->number
+               ? "&"
+               : "+";
+}
+
+int64_t script_weight(const struct script_group *group)
+{
+    int64_t weight = 0;
+
+    for (size_t i = 0; i < group->count; i++) {
+        const struct counter *counter = &group->counters[i];
+        weight += 3 + (counter->limit->algorithm == SLIDING_LOG ? counter->cost : 0);
+    }
+    return weight;
+}
+
+static size_t count_counters(const struct script_group *group)
 {
     size_t count = 0;
 
-    for (; decision != NULL; decision = decision->next)
-        count += decision->count;
+    for (; group != NULL; group = group->next)
+        count += group->count;
     return count;
 }
 
-void script_call(struct link *link, struct link_call *call, const struct decision *first,
-                 bool with_text)
+void script_call(struct connection *connection, struct connection_call *call,
+                 const struct script_group *first, const char *any_key, bool with_text)
 {
     const size_t count = count_counters(first);
-    const size_t word_count = 3 + 2 * count;
+    const size_t word_count = count > 0 ? 3 + 2 * count : 4;
     const char **words = malloc(word_count * sizeof *words + count * TERMS_SIZE);
     char count_text[NUMBER_SIZE];
 
     if (words == NULL) {
-        link_call(link, call, 0, NULL);
+        connection_call(connection, call, 0, NULL);
         return;
     }
-    snprintf(count_text, sizeof count_text, "%zu", count);
+    snprintf(count_text, sizeof count_text, "%zu", count > 0 ? count : 1);
     words[0] = with_text ? "EVAL" : "EVALSHA";
     words[1] = with_text ? (const char *)embedded_script_lua : script_digest();
     words[2] = count_text;
+    words[3] = any_key;
+    call->weight = 0;
 
     const char **key = words + 3;
     char *terms = (char *)(words + word_count);
-    for (const struct decision *decision = first; decision != NULL; decision = decision->next) {
-        for (size_t i = 0; i < decision->count; i++, key++, terms += TERMS_SIZE) {
-            const struct counter *counter = &decision->counters[i];
+    for (const struct script_group *group = first; group != NULL; group = group->next) {
+        call->weight += script_weight(group);
+        for (size_t i = 0; i < group->count; i++, key++, terms += TERMS_SIZE) {
+            const struct counter *counter = &group->counters[i];
             snprintf(terms, TERMS_SIZE, "%s %s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "%s",
-                     algorithm_names[counter->limit->algorithm],
-                     role_of(counter, decision->charges), counter->rate->quota,
-                     counter->rate->window_ms, counter->cost, counter->extra,
-                     i + 1 < decision->count ? "+" : "");
+                     algorithm_names[counter->limit->algorithm], role_of(group, counter),
+                     counter->rate->quota, counter->rate->window_ms, counter->cost, counter->extra,
+                     tie_of(group, counter));
             key[0] = counter->key;
             key[count] = terms;
         }
     }
-    link_call(link, call, word_count, words);
+    connection_call(connection, call, word_count, words);
     free(words);
 }
 
@@ -89,7 +112,7 @@ static bool is_result(const redisReply *reply, int64_t least)
            reply->integer <= RESULT_MAX;
 }
 
-bool script_read(const redisReply *reply, struct decision *first)
+bool script_read(const redisReply *reply, struct script_group *first)
 {
     if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 1 + count_counters(first) * RESULTS)
         return false;
@@ -98,13 +121,13 @@ bool script_read(const redisReply *reply, struct decision *first)
             return false;
 
     redisReply *const *results = reply->element + 1;
-    for (struct decision *decision = first; decision != NULL; decision = decision->next) {
-        decision->bad_key = false;
-        for (size_t i = 0; i < decision->count * RESULTS; i++)
-            decision->bad_key |= results[i]->integer == BAD_KEY;
-        for (size_t i = 0; i < decision->count; i++, results += RESULTS)
-            if (!decision->bad_key)
-                decision->counters[i].result =
+    for (struct script_group *group = first; group != NULL; group = group->next) {
+        group->bad_key = false;
+        for (size_t i = 0; i < group->count * RESULTS; i++)
+            group->bad_key |= results[i]->integer == BAD_KEY;
+        for (size_t i = 0; i < group->count; i++, results += RESULTS)
+            if (!group->bad_key)
+                group->counters[i].result =
                     (struct limit_result){.now_ms = reply->element[0]->integer,
                                           .wait_ms = results[0]->integer,
                                           .remaining = results[1]->integer,

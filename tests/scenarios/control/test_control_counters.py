@@ -32,6 +32,7 @@ def groups(shared_site):
             cluster = Cluster(shared_site)
             text, masters = cluster.ini, cluster.masters
         headings = ["The least ACL", "For stintctl"] + ["On a cluster"] * (kind == "cluster")
+        headings += ["Under Sentinel"] * (kind == "sentinel")
         for master in masters:
             for heading in headings:
                 grant(master, heading)

@@ -121,6 +121,15 @@ def node_address(site: Site) -> str:
             return address
 
 
+def one_shard(site: Site) -> Node:
+    """A cluster of one node, as managed Redis often is."""
+    node = site.start(Node(site.home("node"), node_address(site), ("--cluster-enabled", "yes"),
+                           None))
+    node.cluster("ADDSLOTS", *range(SLOTS))
+    wait_until(lambda: "cluster_state:ok" in str(node.cluster("INFO")), "the cluster")
+    return node
+
+
 class Cluster:
     """Three `masters` with a third of the slots each. `replicas[i]` follows `masters[i]`."""
 

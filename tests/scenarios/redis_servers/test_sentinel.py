@@ -17,6 +17,7 @@ def both(site, group):
 def test_the_manual_s_example_with_its_least_acls(site, kind):
     group = Sentinels(site)
     grant(group.master)
+    grant(group.master, "Under Sentinel")
     for sentinel in group.sentinels:
         grant(sentinel, "On the sentinels")
     text = manual.block("redis", "Sentinel", "ini").replace(

@@ -20,12 +20,18 @@ def script() -> str:
     return process.run(programs.built("tests/tools/decide"), "--script", check=True).stdout
 
 
+def tie(counter: dict[str, Any], after: dict[str, Any] | None) -> str:
+    if after is None:
+        return ""
+    return "&" if counter["watch"] and counter["limit"] == after["limit"] else "+"
+
+
 def encode(counters: Counters) -> tuple[list[str], list[object]]:
     """KEYS and ARGV. Only this function and decode() know the script's calling convention."""
     return [counter["key"] for counter in counters], [
         "{algorithm} {0} {quota} {window} {cost} {extra}{1}".format(
-            "watch" if counter["watch"] else "enforce", "+" * (counter is not counters[-1]),
-            **counter) for counter in counters]
+            "watch" if counter["watch"] else "enforce", tie(counter, after), **counter)
+        for counter, after in zip(counters, [*counters[1:], None])]
 
 
 def decode(reply: list[int]) -> tuple[int, list[Reading]]:

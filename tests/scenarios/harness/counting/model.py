@@ -173,13 +173,15 @@ class Model:
     def ask(self, now: int, client: str, claims: list[tuple[str, Limit, int]]) -> Verdict:
         counters = [(self._counter((name, client), limit, *rate, now), cost)
                     for name, limit, cost in claims for rate in limit.rates]
+        names = [name for name, limit, _ in claims for _ in limit.rates]
         waits = [least(lambda ms: counter.admits(now + ms, cost)) for counter, cost in counters]
         passed = not any(wait for wait, (counter, _) in zip(waits, counters)
                          if not counter.limit.watch)
+        over = {name for name, wait in zip(names, waits) if wait}
         readings = []
-        for wait, (counter, cost) in zip(waits, counters):
+        for name, wait, (counter, cost) in zip(names, waits, counters):
             delay = 0
-            if not any(waits) if counter.limit.watch else passed:
+            if passed and name not in over:
                 delay = counter.delay(now)
                 counter.charge(now, cost)
             reset = least(lambda ms: counter.used(now + ms) == 0)

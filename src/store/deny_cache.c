@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "store/recall.h"
+#include "store/deny_cache.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,25 +25,25 @@ struct entry {
     struct limit_result result; /* the latest, */
     int64_t read_ms;            /* and when it came */
     int64_t asked_ms;
-    int64_t inexact_ms; /* until then, a new cost makes do with the wait of a lower one */
+    int64_t inexact_ms; /* until then, a new cost is told the wait of a lower one */
     struct refusal refusals[COSTS_PER_KEY];
     char key[];
 };
 
-struct recall {
+struct deny_cache {
     struct table table;
     struct list order; /* the least recently used comes first */
 };
 
-struct recall *recall_new(void)
+struct deny_cache *deny_cache_new(void)
 {
-    struct recall *recall = malloc(sizeof *recall);
+    struct deny_cache *cache = malloc(sizeof *cache);
 
-    if (recall != NULL && table_init(&recall->table, ENTRIES_MAX)) {
-        list_init(&recall->order);
-        return recall;
+    if (cache != NULL && table_init(&cache->table, ENTRIES_MAX)) {
+        list_init(&cache->order);
+        return cache;
     }
-    free(recall);
+    free(cache);
     return NULL;
 }
 
@@ -52,36 +52,36 @@ static struct entry *entry_at(struct list *member)
     return CONTAINER_OF(member, struct entry, in_order);
 }
 
-static void forget(struct recall *recall, struct entry *entry)
+static void forget(struct deny_cache *cache, struct entry *entry)
 {
-    table_remove(&recall->table, &entry->in_table);
+    table_remove(&cache->table, &entry->in_table);
     list_remove(&entry->in_order);
     free(entry);
 }
 
-void recall_free(struct recall *recall)
+void deny_cache_free(struct deny_cache *cache)
 {
-    if (recall == NULL)
+    if (cache == NULL)
         return;
-    LIST_EACH (at, &recall->order)
-        forget(recall, entry_at(at));
-    table_free(&recall->table);
-    free(recall);
+    LIST_EACH (at, &cache->order)
+        forget(cache, entry_at(at));
+    table_free(&cache->table);
+    free(cache);
 }
 
 /* What was learnt under another quota says nothing about this one. */
-static struct entry *find(struct recall *recall, const struct counter *counter)
+static struct entry *find(struct deny_cache *cache, const struct counter *counter)
 {
-    struct entry *entry = (struct entry *)table_find(&recall->table, counter->key);
+    struct entry *entry = (struct entry *)table_find(&cache->table, counter->key);
 
     if (entry == NULL || (entry->quota == counter->rate->quota && entry->extra == counter->extra))
         return entry;
-    forget(recall, entry);
+    forget(cache, entry);
     return NULL;
 }
 
 /* Of the refusals that have not ended, the one nearest to this cost from below; or NULL. */
-static const struct refusal *binding(const struct entry *entry, int64_t cost, int64_t now_ms)
+static const struct refusal *refusal_for(const struct entry *entry, int64_t cost, int64_t now_ms)
 {
     const struct refusal *best = NULL;
 
@@ -94,18 +94,18 @@ static const struct refusal *binding(const struct entry *entry, int64_t cost, in
     return best;
 }
 
-static struct entry *add(struct recall *recall, const struct counter *counter)
+static struct entry *add(struct deny_cache *cache, const struct counter *counter)
 {
     const size_t size = strlen(counter->key) + 1;
 
-    if (recall->table.count == ENTRIES_MAX)
-        forget(recall, entry_at(recall->order.next));
+    if (cache->table.count == ENTRIES_MAX)
+        forget(cache, entry_at(cache->order.next));
     struct entry *entry = calloc(1, sizeof *entry + size);
     if (entry != NULL) {
         entry->quota = counter->rate->quota;
         entry->extra = counter->extra;
-        table_add(&recall->table, &entry->in_table, memcpy(entry->key, counter->key, size));
-        list_append(&recall->order, &entry->in_order);
+        table_add(&cache->table, &entry->in_table, memcpy(entry->key, counter->key, size));
+        list_append(&cache->order, &entry->in_order);
     }
     return entry;
 }
@@ -126,23 +126,23 @@ static void remember(struct entry *entry, const struct counter *counter, int64_t
     entry->read_ms = entry->asked_ms = now_ms;
 }
 
-void recall_note(struct recall *recall, const struct limit_query *query, int64_t now_ms)
+void deny_cache_note(struct deny_cache *cache, const struct limit_query *query, int64_t now_ms)
 {
     for (size_t i = 0; i < query->count; i++) {
         const struct counter *counter = &query->counters[i];
         const bool refused = counter->result.wait_ms > 0 && counter->limit->mode == MODE_ENFORCE;
-        struct entry *entry = counter->action != ACTION_FORCE ? find(recall, counter) : NULL;
+        struct entry *entry = counter->action != ACTION_FORCE ? find(cache, counter) : NULL;
         if (refused && entry == NULL)
-            entry = add(recall, counter);
+            entry = add(cache, counter);
         if (entry != NULL && refused)
             remember(entry, counter, now_ms);
         else if (entry != NULL)
-            forget(recall, entry);
+            forget(cache, entry);
     }
-    /* While the table is empty, a request pays nothing for it. */
-    if (!list_empty(&recall->order) &&
-        binding(entry_at(recall->order.next), INT64_MAX, now_ms) == NULL)
-        forget(recall, entry_at(recall->order.next));
+    /* Drop one entry that has ended, so that the table empties when nobody is refused. */
+    if (!list_empty(&cache->order) &&
+        refusal_for(entry_at(cache->order.next), INT64_MAX, now_ms) == NULL)
+        forget(cache, entry_at(cache->order.next));
 }
 
 static struct limit_result result_now(const struct entry *entry, const struct refusal *refusal,
@@ -156,8 +156,8 @@ static struct limit_result result_now(const struct entry *entry, const struct re
                                  .reset_ms = max64(entry->result.reset_ms - age_ms, 0)};
 }
 
-bool recall_refuses(struct recall *recall, struct limit_query *query, bool can_be_asked,
-                    int64_t now_ms)
+bool deny_cache_refuses(struct deny_cache *cache, struct limit_query *query, bool can_be_asked,
+                        int64_t now_ms)
 {
     bool known = false;
     bool ask = false;
@@ -166,17 +166,17 @@ bool recall_refuses(struct recall *recall, struct limit_query *query, bool can_b
         struct counter *counter = &query->counters[i];
         struct entry *entry =
             counter->limit->mode == MODE_ENFORCE && counter->action != ACTION_FORCE
-                ? find(recall, counter)
+                ? find(cache, counter)
                 : NULL;
         const struct refusal *refusal =
-            entry != NULL ? binding(entry, counter->cost, now_ms) : NULL;
+            entry != NULL ? refusal_for(entry, counter->cost, now_ms) : NULL;
         counter->result = (struct limit_result){0, 0, 0, 0, 0};
         if (refusal == NULL)
             continue;
         known = true;
         counter->result = result_now(entry, refusal, now_ms);
         list_remove(&entry->in_order);
-        list_append(&recall->order, &entry->in_order);
+        list_append(&cache->order, &entry->in_order);
 
         const bool new_wait = refusal->cost != counter->cost && entry->inexact_ms <= now_ms;
         if (can_be_asked && (new_wait || now_ms - entry->asked_ms >= ASK_EVERY_MS)) {

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "store/memory.h"
+#include "store/memory/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +19,7 @@
 struct entry {
     struct table_entry in_table;
     struct list in_queue;
-    struct tally tally;
-    int64_t refused_until_ms; /* not 0 exactly while it is in the `refused` queue */
+    struct tally tally; /* a text is in `more`, with `used` 0 */
     char key[];
 };
 
@@ -62,7 +61,7 @@ static size_t size_of(const struct entry *entry)
 
 static struct queue *queue_of(struct memory *memory, const struct entry *entry)
 {
-    return entry->refused_until_ms != 0 ? &memory->refused : &memory->ordinary;
+    return entry->tally.refused_until_ms != 0 ? &memory->refused : &memory->ordinary;
 }
 
 static void enqueue(struct memory *memory, struct entry *entry)
@@ -133,46 +132,18 @@ static struct entry *add(struct memory *memory, const char *key)
     return entry;
 }
 
-static struct limit_result read_counter(const struct tally *tally, const struct counter *counter,
-                                        int64_t now_ms)
+static void update(struct memory *memory, struct counter *counter, bool charged, int64_t now_ms)
 {
-    if (counter->action != ACTION_FORCE)
-        return algorithm_of(counter->limit)->read(tally, counter, now_ms);
-
-    /* Its cost may be more than could ever fit, so no wait can be worked out for it. */
-    struct counter least = *counter;
-    least.cost = 1;
-    struct limit_result result = algorithm_of(counter->limit)->read(tally, &least, now_ms);
-    result.wait_ms = 0;
-    return result;
-}
-
-static void settle(struct memory *memory, struct counter *counter, bool charged, int64_t now_ms)
-{
-    const struct algorithm_ops *algorithm = algorithm_of(counter->limit);
-    struct limit_result *result = &counter->result;
     struct entry *entry = find(memory, counter->key, now_ms);
 
-    if (!charged)
-        result->delay_ms = 0;
     if (entry == NULL && charged)
         entry = add(memory, counter->key);
     if (entry == NULL)
         return;
-
     dequeue(memory, entry);
-    if (charged && algorithm->charge(&entry->tally, counter, now_ms)) {
-        const struct limit_result after = read_counter(&entry->tally, counter, now_ms);
-        result->remaining = after.remaining;
-        result->reset_ms = after.reset_ms;
-    }
-    entry->tally.expires_ms = now_ms + result->reset_ms;
-    if (result->wait_ms > 0 || counter->is_ban)
-        entry->refused_until_ms = now_ms + (counter->is_ban ? result->reset_ms : result->wait_ms);
-    else if (entry->refused_until_ms <= now_ms)
-        entry->refused_until_ms = 0;
+    tally_update(&entry->tally, counter, charged, now_ms);
     enqueue(memory, entry);
-    if (result->reset_ms == 0)
+    if (counter->result.reset_ms == 0)
         drop(memory, entry);
 }
 
@@ -185,9 +156,9 @@ static void sweep_refused(struct memory *memory, int64_t now_ms)
     if (at == &memory->refused.entries)
         return;
     struct entry *entry = CONTAINER_OF(at, struct entry, in_queue);
-    if (entry->refused_until_ms <= now_ms) {
+    if (entry->tally.refused_until_ms <= now_ms) {
         dequeue(memory, entry);
-        entry->refused_until_ms = 0;
+        entry->tally.refused_until_ms = 0;
         enqueue(memory, entry);
     }
 }
@@ -209,28 +180,63 @@ static void trim(struct memory *memory, size_t added, int64_t now_ms)
 
 void memory_decide(struct memory *memory, struct limit_query *query, int64_t now_ms)
 {
-    static const struct tally unused;
-    bool fits[] = {[MODE_ENFORCE] = true, [MODE_WATCH] = true};
-
     for (size_t i = 0; i < query->count; i++) {
         struct counter *counter = &query->counters[i];
         const struct entry *entry = find(memory, counter->key, now_ms);
-        counter->result = read_counter(entry != NULL ? &entry->tally : &unused, counter, now_ms);
-        counter->result.now_ms = now_ms;
-        if (counter->result.wait_ms > 0)
-            fits[counter->limit->mode] = fits[MODE_WATCH] = false;
+        counter->result = tally_read(entry != NULL ? &entry->tally : NULL, counter, now_ms);
     }
+    const bool refused = limit_query_worst(query, MODE_ENFORCE) != NULL;
     for (size_t i = 0; i < query->count; i++) {
         struct counter *counter = &query->counters[i];
-        if (counter->action == ACTION_PEEK) {
-            counter->result.delay_ms = 0;
-            continue;
-        }
-        const bool charged = counter->action == ACTION_CHARGE ? fits[counter->limit->mode]
-                                                              : counter->action == ACTION_FORCE;
-        settle(memory, counter, charged, now_ms);
+        const bool charged = counter_is_charged(query, counter, refused);
+        if (counter->action != ACTION_PEEK)
+            update(memory, counter, charged, now_ms);
     }
     trim(memory, query->count, now_ms);
+}
+
+void local_decide(struct memory *memory, struct limit_query *query, int64_t now_ms)
+{
+    struct limit_query ban;
+
+    memory_decide(memory, query, now_ms);
+    while (limit_query_next_ban(query, &ban)) {
+        memory_decide(memory, &ban, now_ms);
+        limit_query_ban_started(&ban);
+    }
+    limit_query_conclude(query, DECIDER_MEMORY);
+}
+
+const char *memory_get(struct memory *memory, const char *key, int64_t now_ms)
+{
+    struct entry *entry = find(memory, key, now_ms);
+
+    if (entry == NULL || entry->tally.used != 0)
+        return NULL;
+    dequeue(memory, entry);
+    enqueue(memory, entry);
+    return entry->tally.more;
+}
+
+bool memory_set(struct memory *memory, const char *key, const char *text, int64_t ms,
+                int64_t now_ms)
+{
+    char *copy = strdup(text);
+
+    memory_forget(memory, key, now_ms);
+    struct entry *entry = copy != NULL ? add(memory, key) : NULL;
+    if (entry == NULL) {
+        free(copy);
+        return false;
+    }
+    dequeue(memory, entry);
+    entry->tally = (struct tally){.expires_ms = ms > 0 ? now_ms + ms : INT64_MAX,
+                                  .refused_until_ms = ms > 0 ? 0 : INT64_MAX,
+                                  .more = copy,
+                                  .more_size = strlen(copy) + 1};
+    enqueue(memory, entry);
+    trim(memory, 1, now_ms);
+    return true;
 }
 
 bool memory_refuses(struct memory *memory, const struct limit_query *query, int64_t now_ms)
@@ -239,7 +245,7 @@ bool memory_refuses(struct memory *memory, const struct limit_query *query, int6
         const struct counter *counter = &query->counters[i];
         const struct entry *entry = find(memory, counter->key, now_ms);
         if (entry != NULL && counter->limit->mode == MODE_ENFORCE &&
-            read_counter(&entry->tally, counter, now_ms).wait_ms > 0)
+            tally_read(&entry->tally, counter, now_ms).wait_ms > 0)
             return true;
     }
     return false;
@@ -258,21 +264,12 @@ int64_t memory_scan(const struct memory *memory, int64_t cursor,
     return cursor < size ? cursor : 0;
 }
 
-static void rewind_queue(struct queue *queue, int64_t now_ms)
-{
-    LIST_EACH (at, &queue->entries) {
-        struct tally *tally = &CONTAINER_OF(at, struct entry, in_queue)->tally;
-        int64_t *times = tally->more;
-        tally->stamp_ms = min64(tally->stamp_ms, now_ms);
-        for (int64_t i = 0; times != NULL && i < tally->used; i++)
-            times[i] = min64(times[i], now_ms);
-    }
-}
-
 void memory_rewind(struct memory *memory, int64_t now_ms)
 {
-    rewind_queue(&memory->ordinary, now_ms);
-    rewind_queue(&memory->refused, now_ms);
+    LIST_EACH (at, &memory->ordinary.entries)
+        tally_rewind(&CONTAINER_OF(at, struct entry, in_queue)->tally, now_ms);
+    LIST_EACH (at, &memory->refused.entries)
+        tally_rewind(&CONTAINER_OF(at, struct entry, in_queue)->tally, now_ms);
 }
 
 bool memory_forget(struct memory *memory, const char *key, int64_t now_ms)

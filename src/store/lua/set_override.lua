@@ -1,4 +1,5 @@
--- Sets one manual ban or allowance, and drops those that have ended.
+-- Sets one manual ban or allow entry, and drops those that have ended. The set gets no TTL, so that
+-- no volatile policy evicts it.
 --   KEYS   the sorted set
 --   ARGV   the member, how many milliseconds it is to last, how many there may be
 --   reply  its end, or 0 if there are too many
@@ -24,7 +25,4 @@ if call('ZCOUNT', key, '-inf', '+inf') > tonumber(ARGV[3]) then
     call('ZREM', key, member)
     return 0
 end
--- One that was added by other means may have no end, and the key then lives as long as Lua counts.
-local last = tonumber(call('ZRANGE', key, -1, -1, 'WITHSCORES')[2])
-call('PEXPIRE', key, digits(math.min(last - now, 2 ^ 52)))
 return ends
