@@ -67,19 +67,22 @@ AS_IF([test $have_tls = yes], [
     AC_DEFINE([HAVE_HIREDIS_SSL], [1], [Define if hiredis can speak TLS.])
 ])
 
-dnl STINTD_WANT(NAME, HEADER, FUNCTION, LIBRARY, PURPOSE)
+dnl STINTD_WANT(NAME, HEADER, FUNCTION, LIBRARY, PURPOSE, [CODE THAT MUST COMPILE])
 dnl An optional library. Sets have_NAME, HAVE_NAME and NAME_LIBS; --with-NAME insists on it.
 AC_DEFUN([STINTD_WANT], [
     AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [do not read $5])])
     have_$1=no
     AS_IF([test "$with_$1" != no],
-        [AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$4], [$3], [have_$1=yes])])])
+        [AC_CHECK_HEADER([$2], [AC_CHECK_LIB([$4], [$3], [have_$1=yes])], [], [$6])])
     AS_IF([test $have_$1 = yes], [
         AC_DEFINE(AS_TR_CPP([HAVE_$1]), [1], [Define if $1 is there to read $5.])
         AC_SUBST(AS_TR_CPP([$1_LIBS]), [-l$4])
     ], [test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 was given, but $2 or -l$4 is missing])])
 ])
-STINTD_WANT([jansson], [jansson.h], [json_string_length], [jansson], [JSON logs and address lists])
+dnl Its inline functions need the atomic builtins of the compiler that built it, which tcc lacks.
+STINTD_WANT([jansson], [jansson.h], [json_string_length], [jansson], [JSON logs and address lists],
+    [[#include <jansson.h>
+void release(json_t *value) { json_decref(value); }]])
 LIBS="$JANSSON_LIBS $LIBS"
 dnl Only stintctl links with libarchive.
 STINTD_WANT([libarchive], [archive.h], [archive_read_support_filter_xz], [archive],

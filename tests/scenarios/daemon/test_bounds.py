@@ -73,9 +73,10 @@ def test_a_file(shared_site, row):
 
 
 def test_the_range_of_each_setting(shared_site):
-    titles = {"handler": "handler h", "limit": "limit l"}
     rows = [line.split("\t") for line in
             process.run(programs.built("tests/tools/options")).stdout.splitlines()]
+    titles = {section: f"{section} a" for section in {row[0] for row in rows}
+              if "needs a name" in check(shared_site, f"[{section}]").stderr}
     ranged = [(f"[match m]\npath = /\n[{titles.get(section, section)}]\n"
                + name.replace("MATCH", "m"), least, most)
               for section, name, _, least, most, _ in rows if most and "PLAN" not in name]

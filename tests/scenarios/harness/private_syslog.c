@@ -1,5 +1,5 @@
 /* private_syslog.c: preloaded, it sends syslog's lines to the file named by SYSLOG_FILE. */
-#undef _FORTIFY_SOURCE
+#undef _FORTIFY_SOURCE /* NOLINT(clang-diagnostic-reserved-macro-identifier) */
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -38,7 +38,7 @@ void syslog(int priority, const char *format, ...)
 }
 
 /* What a program that was built with _FORTIFY_SOURCE calls instead. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+/* NOLINTNEXTLINE(clang-diagnostic-reserved-identifier) */
 void __syslog_chk(int priority, int flag, const char *format, ...)
 {
     va_list args;
