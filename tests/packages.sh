@@ -15,7 +15,7 @@ if [ "$1" != demo ] && [ "$1" != build ]; then
     packages="$packages python3-pytest python3-pytest-xdist python3-hypothesis python3-redis
         apache2-bin libapache2-mod-fcgid nginx php-fpm php-cgi gitweb libcgi-pm-perl spawn-fcgi
         chromium chromium-driver python3-selenium php-xml php-intl php-mbstring php-sqlite3
-        php-geshi php-phpseclib"
+        php-geshi php-phpseclib libfcgi-perl uwsgi-core"
     unpacked="fail2ban prometheus dokuwiki mediawiki mediawiki-classes"
     packages="$packages bmake libfaketime libpopt0 mandoc original-awk tcc zstd"
     unpacked="$unpacked logrotate"

@@ -3,7 +3,6 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -16,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/compat.h"
+#include "base/log_file.h"
 
 #define LINE_SIZE 1024
 #define SUM_SIZE 40 /* room at the end of a line for " repeats=N" */
@@ -247,7 +247,7 @@ bool log_open(const char *name)
         openlog(program, LOG_PID | LOG_NDELAY, LOG_DAEMON);
         fd = TO_SYSLOG;
     } else if (strcmp(name, "stderr") != 0) {
-        fd = open(name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0640);
+        fd = log_file_open(name);
         if (fd < 0)
             return false;
     }

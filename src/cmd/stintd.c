@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,9 @@
 
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "base/log_file.h"
 #include "cmd/process.h"
+#include "conf/environment.h"
 #include "front/server.h"
 
 #define EXIT_USAGE 2
@@ -111,8 +114,14 @@ static bool prepare(const struct conf *conf, const struct listener *listener,
 
     if ((flags->detach && !process_detach()) || !write_pid_file(conf, listener, flags))
         return false;
+    const struct passwd *user = conf->user != NULL ? getpwnam(conf->user) : NULL;
+    if (user != NULL)
+        log_file_set_owner(user->pw_uid, user->pw_gid);
     if (!log_open(log)) {
-        log_error("event=fatal cause=\"cannot open the log %s: %s\"", log, strerror(errno));
+        log_error("event=fatal cause=\"cannot open the log %s: %s\"", log,
+                  errno == ELOOP && geteuid() == 0
+                      ? "root follows only its own symbolic links; name the file itself"
+                      : strerror(errno));
         return false;
     }
     log_copy_to_stderr(true);
@@ -168,6 +177,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
 
     const struct flags flags = read_flags(argc, argv);
+    environment_read_beside(flags.path);
     struct conf *conf = load(&flags);
     if (conf == NULL)
         return EXIT_FAILURE;

@@ -1,11 +1,8 @@
-/* check.c: checks settings against each other, in every section but [limit] and [redis]. */
+/* check.c: checks settings against each other, and calls the checks of the other sections. */
 #include "config.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/compat.h"
 #include "conf/loader.h"
 
 #define MATCH_DEPTH_MAX 16
@@ -29,82 +26,49 @@ static void check_stintd(struct loader *loader, const struct section *section)
     }
 }
 
-/* Only a warning: one missing program must not keep the rest of a site down after a reboot. */
-static void check_program(struct loader *loader, const struct section *section, const char *key,
-                          const char *path, bool folder)
+static bool denies_any(const struct netset *deny, const struct netset_family *exempt, char *text)
 {
-    struct stat status;
-    const char *problem = NULL;
-
-    if (path == NULL)
-        return;
-    if (stat(path, &status) != 0)
-        problem = strerror(errno);
-    else if (folder != S_ISDIR(status.st_mode))
-        problem =
-            folder ? "it is not a folder; one program is cgi" : "it is a folder; see cgi_root";
-    else if ((status.st_mode & 0111) == 0)
-        problem = "it is not executable";
-    if (problem != NULL)
-        report_warning(loader->report, section_place(section, key), "%s: %s cannot be used: %s",
-                       key, path, problem);
-}
-
-static void check_handler(struct loader *loader, const struct section *section)
-{
-    /* The setting that selects each kind, in the order of enum handler_kind. */
-    static const char *const kinds[] = {"fastcgi", "cgi", "cgi_root", "builtin"};
-    static const char *const not_builtin[] = {"env", "timeout", "max_time", "keepalive",
-                                              "processes"};
-    struct handler *handler = section->object;
-    int given = 0;
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (section_entry(section, kinds[i]) != NULL && given++ == 0)
-            handler->kind = (enum handler_kind)i;
-    if (given > 1 || (given == 0 && !section->faulty))
-        report_error(loader->report, section->place,
-                     "needs exactly one of fastcgi, cgi, cgi_root and builtin");
-    else if (handler->kind == HANDLER_BUILTIN)
-        for (size_t i = 0; i < COUNT_OF(not_builtin); i++)
-            check_unused(loader, section, not_builtin[i], "for a built-in handler");
-    else if (handler->kind != HANDLER_FASTCGI)
-        check_unused(loader, section, "keepalive", "for a CGI handler");
-    else if (given == 1)
-        check_unused(loader, section, "processes", "for a fastcgi handler");
-    if (handler->fastcgi.count > 0 && strcmp(handler->fastcgi.text, loader->conf->listen.text) == 0)
-        report_error(
-            loader->report, section_place(section, "fastcgi"),
-            "fastcgi is stintd's own listen address, so requests would go round in a loop");
-    check_program(loader, section, "cgi", handler->cgi, false);
-    check_program(loader, section, "cgi_root", handler->cgi_root, true);
-    if (handler->cgi != NULL || handler->cgi_root != NULL)
-        handler->on_local_disk = compat_is_local(handler->cgi ? handler->cgi : handler->cgi_root);
-}
-
-static bool has_conditions(const struct section *section)
-{
-    for (const struct option *option = options; option < options + option_count; option++)
-        if (option->section == SECTION_MATCH && section_entry(section, option->name) != NULL)
-            return true;
+    for (const struct network *at = exempt->ranges; at < exempt->ranges + exempt->count; at++)
+        if (netset_contains(deny, &at->first) && netset_contains(deny, &at->last))
+            return addr_format(&at->first, ADDR_V4_BITS, ADDR_BITS, text) != NULL;
     return false;
 }
 
-static void warn_about_hidden_handlers(struct loader *loader)
+static void warn_about_deny(struct loader *loader)
 {
-    const struct section *catch_all = NULL;
+    static const char *const loopback[] = {"127.0.0.1", "::1"};
+    const struct conf *conf = loader->conf;
+    const struct section *section = loader_section(loader, SECTION_STINTD);
+    char text[ADDR_TEXT_SIZE];
+    struct addr addr;
 
-    for (size_t i = 0; i < loader->section_count; i++) {
-        const struct section *section = &loader->sections[i];
-        if (section->kind != SECTION_HANDLER)
-            continue;
-        const char *mount = ((const struct handler *)section->object)->mount;
-        if (catch_all != NULL)
-            report_warning(loader->report, section->place,
-                           "never serves, since [handler %s] comes first and takes every request",
-                           catch_all->name);
-        else if (!has_conditions(section) && (mount == NULL || *mount == '\0'))
-            catch_all = section;
+    if (section_entry(section, "deny") == NULL)
+        return;
+    if (denies_any(&conf->deny, &conf->exempt.v4, text) ||
+        denies_any(&conf->deny, &conf->exempt.v6, text))
+        report_warning(loader->report, section_place(section, "deny"),
+                       "deny covers %s, which is in exempt; deny comes first, so it gets 403",
+                       text);
+    for (size_t i = 0; i < COUNT_OF(loopback); i++)
+        if (addr_parse(span_of(loopback[i]), &addr) && netset_contains(&conf->deny, &addr))
+            report_warning(
+                loader->report, section_place(section, "deny"),
+                "deny covers the loopback address %s, so this host's own requests get 403",
+                loopback[i]);
+}
+
+/* A path may hold a blank, so two sockets on one line read as one. */
+static void warn_about_socket_lists(struct loader *loader, const struct section *section)
+{
+    static const char *const keys[] = {"fastcgi", "listen", "control", "server"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct ini_entry *entry = section_entry(section, keys[i]);
+        if (entry != NULL &&
+            (text_glob("*[ \t,;]/*", entry->value) || text_glob("*[ \t,;]unix:*", entry->value) ||
+             text_glob("*/*[ \t,;]*:[0-9]*", entry->value)))
+            report_warning(loader->report, section_place(section, keys[i]),
+                           "%s takes one socket, so this whole line is read as one path", keys[i]);
     }
 }
 
@@ -128,7 +92,7 @@ static int depth_of(const struct conf *conf, const struct match *match, int *dep
 
 static void check_match(struct loader *loader, const struct section *section, int *depths)
 {
-    if (!has_conditions(section) && !section->faulty)
+    if (!section_has_conditions(section) && !section->faulty)
         report_error(loader->report, section->place, "needs a condition, such as path");
     if (depth_of(loader->conf, section->object, depths, 0) > MATCH_DEPTH_MAX)
         report_error(loader->report, section->place,
@@ -163,7 +127,10 @@ void check_configuration(struct loader *loader, const char *path)
     if (loader->report->errors > 0)
         return;
     check_exposure(loader);
-    warn_about_hidden_handlers(loader);
+    warn_about_handlers(loader);
+    warn_about_deny(loader);
+    for (size_t i = 0; i < loader->section_count; i++)
+        warn_about_socket_lists(loader, &loader->sections[i]);
     /* Each limit is compared with every other, so stop once the report is full. */
     for (size_t i = 0; i < loader->section_count && loader->report->omitted == 0; i++)
         if (loader->sections[i].kind == SECTION_LIMIT)

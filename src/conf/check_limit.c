@@ -207,12 +207,28 @@ static bool is_backstop(const struct section *wide, const struct section *narrow
     return true;
 }
 
+static bool has_monthly_rate(const struct limit *limit)
+{
+    for (size_t plan = 0; plan <= limit->plan_count; plan++) {
+        const struct quota *quota = plan < limit->plan_count ? &limit->plans[plan] : &limit->usual;
+        for (size_t i = 0; i < quota->rates.count; i++)
+            if (quota->rates.items[i].window_ms == WINDOW_MONTH)
+                return true;
+    }
+    return false;
+}
+
 void warn_about_limit(struct loader *loader, const struct section *section)
 {
     const struct limit *limit = section->object;
     const struct sources *per = &limit->per;
     size_t word = 0;
 
+    if (section_entry(section, "align") != NULL && limit->align == ALIGN_FIRST &&
+        has_monthly_rate(limit))
+        report_warning(loader->report, section_place(section, "align"),
+                       "align = first does nothing for a rate per month, which follows the "
+                       "calendar; write 30days");
     if (limit->count == COUNT_TIME && limit->running == 0)
         report_warning(loader->report, section_place(section, "count"),
                        "time is charged afterwards, so without running a client can start any "

@@ -67,6 +67,14 @@ const struct ini_entry *section_entry(const struct section *section, const char 
     return NULL;
 }
 
+bool section_has_conditions(const struct section *section)
+{
+    for (const struct option *option = options; option < options + option_count; option++)
+        if (option->section == SECTION_MATCH && section_entry(section, option->name) != NULL)
+            return true;
+    return false;
+}
+
 struct place section_place(const struct section *section, const char *key)
 {
     const struct ini_entry *entry = section_entry(section, key);

@@ -57,6 +57,7 @@ void *loader_must(void *memory);
 void loader_note_file(struct loader *loader, const char *path, struct stamp stamp);
 const struct section *loader_section(const struct loader *loader, enum section_kind kind);
 const struct ini_entry *section_entry(const struct section *section, const char *key);
+bool section_has_conditions(const struct section *section);
 /* Of that setting, or of the section's header if it has none. */
 struct place section_place(const struct section *section, const char *key);
 /* If the section has that setting, reports the error "KEY does nothing BECAUSE". */
@@ -81,9 +82,11 @@ void section_apply(struct loader *loader, struct section *section, bool early);
 /* Checks between settings. The first calls the others, which never call back. */
 void check_configuration(struct loader *loader, const char *path);
 void check_redis(struct loader *loader, const struct section *section);
+void check_handler(struct loader *loader, const struct section *section);
 void check_limit(struct loader *loader, const struct section *section);
 void check_defences(struct loader *loader, const struct section *section, bool has_rates);
 void check_exposure(struct loader *loader);
+void warn_about_handlers(struct loader *loader);
 void warn_about_limit(struct loader *loader, const struct section *section);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "base/units.h"
 #include "conf/data_file.h"
-#include "ctl/environment.h"
+#include "conf/environment.h"
 
 #define LINE_SIZE 4096
 

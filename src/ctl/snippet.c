@@ -4,18 +4,19 @@
 #include <string.h>
 
 #include "ctl/commands.h"
+#include "ctl/documents.h"
 #include "ctl/routes.h"
 
 #define USUAL_ROOT "/var/www/html"
+#define PHP_FILES "<FilesMatch \".+\\.ph(ar|p|tml)$\">"
 
 struct snippet {
     struct ctl *ctl;
-    const char *root;
     const char *socket;  /* its path, or NULL */
     const char *host;    /* otherwise */
     const char *address; /* "unix:PATH" or "HOST:PORT" */
-    struct route *routes;
-    size_t count;
+    struct routes routes;
+    const struct handler *introduced;
     struct evbuffer *text;
 };
 
@@ -62,7 +63,18 @@ static bool reads_authorization(const struct conf *conf)
 
 static void introduce(struct snippet *snippet, const struct route *route)
 {
+    if (snippet->introduced == route->handler)
+        return;
+    snippet->introduced = route->handler;
     PUT(snippet, "\n# [handler %s]\n", route->handler->name);
+    if (route->hosts != NULL)
+        PUT(snippet, "# A client picks the Host header. With --host NAME, a site gets lines that "
+                     "ignore it.\n");
+    if (route->kind == ROUTE_PROGRAMS && route->prefix == NULL)
+        PUT(snippet,
+            "# Programs among the documents are named one by one, so that no upload runs. Delete "
+            "any\n"
+            "# that the site does not run now. For a new program, make this snippet again.\n");
     if (route->kind == ROUTE_PHP && strstr(route->handler->fastcgi.text, "php") == NULL)
         PUT(snippet, "# This takes it for php-fpm. To send it every URL, give it a mount.\n");
     if (route->kind == ROUTE_PHP && route->regex != NULL)
@@ -78,36 +90,92 @@ static const char *urls_of(struct snippet *snippet, const struct route *route)
                                     : "^/";
 }
 
-static void put_apache_handler(struct snippet *snippet, const char *indent)
+/* `test` is an Apache expression, or NULL. */
+static void put_apache_handler(struct snippet *snippet, int indent, const char *test)
 {
+    if (test != NULL) {
+        PUT(snippet, "%*s<If \"%s\">\n", indent, "", test);
+        put_apache_handler(snippet, indent + 4, NULL);
+        PUT(snippet, "%*s</If>\n", indent, "");
+        return;
+    }
     if (snippet->socket != NULL)
-        PUT(snippet, "%sSetHandler \"proxy:%s|fcgi://stintd\"\n", indent, snippet->address);
+        PUT(snippet, "%*sSetHandler \"proxy:%s|fcgi://stintd\"\n", indent, "", snippet->address);
     else
-        PUT(snippet, "%sSetHandler \"proxy:fcgi://%s\"\n", indent, snippet->address);
+        PUT(snippet, "%*sSetHandler \"proxy:fcgi://%s\"\n", indent, "", snippet->address);
     if (reads_authorization(snippet->ctl->conf))
-        PUT(snippet, "%sCGIPassAuth On\n", indent);
+        PUT(snippet, "%*sCGIPassAuth On\n", indent, "");
 }
 
-static void put_apache_php(struct snippet *snippet, const struct route *route)
+static const char *host_test(struct snippet *snippet, const struct route *route)
 {
-    PUT(snippet, "<Directory \"%s\">\n    <FilesMatch \".+\\.ph(ar|p|tml)$\">\n", snippet->root);
+    if (route->hosts == NULL)
+        return NULL;
+    return TEXT(snippet, "(%%{HTTP_HOST} =~ m#%s# || %%{SERVER_NAME} =~ m#%s#)", route->hosts,
+                route->hosts);
+}
+
+static const char *both(struct snippet *snippet, const char *test, const char *more)
+{
+    return test != NULL ? TEXT(snippet, "%s && %s", test, more) : more;
+}
+
+/* php-fpm knows nothing of the ways in which .htaccess switches PHP off. */
+static struct documents survey_php(struct snippet *snippet)
+{
+    struct ctl *ctl = snippet->ctl;
+    const struct documents found =
+        documents_survey(ctl, snippet->routes.root, snippet->routes.root);
+
+    if (found.unreadable != NULL)
+        ctl_warn("%s cannot be read; if PHP is off there, deny its PHP files yourself",
+                 found.unreadable);
+    for (size_t i = 0; i < found.own_php.count; i++)
+        PUT(snippet, "# %s/.htaccess sets a handler; try its pages with stintctl check URL.\n",
+            ctl_printable(&ctl->arena, found.own_php.items[i]));
+    for (size_t i = 0; i < found.no_php.count; i++)
+        PUT(snippet,
+            "# This folder's .htaccess switches PHP off, which would not hold for php-fpm.\n"
+            "<DirectoryMatch \"^%s(/|$)\">\n    " PHP_FILES "\n        Require all denied\n"
+            "    </FilesMatch>\n</DirectoryMatch>\n",
+            routes_literal(ctl, found.no_php.items[i]));
+    return found;
+}
+
+static void put_apache_php(struct snippet *snippet, const struct route *route,
+                           const struct documents *found)
+{
+    const char *test = host_test(snippet, route);
+
     if (route->regex != NULL)
-        PUT(snippet, "        <If \"%%{REQUEST_URI} =~ m#%s#\">\n", route->regex);
-    put_apache_handler(snippet, route->regex != NULL ? "            " : "        ");
-    PUT(snippet, "%s    </FilesMatch>\n</Directory>\n", route->regex ? "        </If>\n" : "");
+        test = both(snippet, test, TEXT(snippet, "%%{REQUEST_URI} =~ m#%s#", route->regex));
+    /* Apache applies <If> last, so it would overrule these folders' own SetHandler. */
+    for (size_t i = 0; test != NULL && i < found->own_php.count; i++)
+        test = both(snippet, test,
+                    TEXT(snippet, "%%{REQUEST_FILENAME} !~ m#^%s/#",
+                         routes_literal(snippet->ctl, found->own_php.items[i])));
+    PUT(snippet, "<Directory \"%s\">\n    " PHP_FILES "\n", snippet->routes.root);
+    put_apache_handler(snippet, 8, test);
+    PUT(snippet, "    </FilesMatch>\n</Directory>\n");
 }
 
 static void put_apache(struct snippet *snippet)
 {
+    struct documents found = {.unreadable = NULL};
+    bool surveyed = false;
+
     PUT(snippet, "# For the virtual host. Modules: proxy proxy_fcgi\n"
                  "# SetHandler acts after Apache's access checks, so the site's passwords hold.\n");
     if (reads_authorization(snippet->ctl->conf))
         PUT(snippet, "# Without CGIPassAuth, Apache withholds the Authorization header.\n");
-    for (const struct route *route = snippet->routes; route < snippet->routes + snippet->count;
-         route++) {
+    for (const struct route *route = snippet->routes.items;
+         route < snippet->routes.items + snippet->routes.count; route++) {
         introduce(snippet, route);
         if (route->kind == ROUTE_PHP) {
-            put_apache_php(snippet, route);
+            if (!surveyed)
+                found = survey_php(snippet);
+            surveyed = true;
+            put_apache_php(snippet, route, &found);
             continue;
         }
         if (route->prefix != NULL)
@@ -115,9 +183,27 @@ static void put_apache(struct snippet *snippet)
                 "# Keep the site's own ScriptAlias \"%s/\" \"%s/\", and its access rules.\n",
                 route->prefix, route->handler->cgi_root);
         PUT(snippet, "<LocationMatch \"%s\">\n", urls_of(snippet, route));
-        put_apache_handler(snippet, "    ");
+        put_apache_handler(snippet, 4, host_test(snippet, route));
         PUT(snippet, "</LocationMatch>\n");
     }
+}
+
+static void put_lighttpd_route(struct snippet *snippet, const struct route *route,
+                               const char *daemon)
+{
+    if (*route->ending != '\0' && route->regex == NULL) {
+        PUT(snippet, "fastcgi.server %s (\"%s\" => ((%s)))\n",
+            route->hosts ? "=" : "+=", route->ending, daemon);
+        return;
+    }
+    /* Conditions are judged before a folder's URL becomes that of its index page. */
+    PUT(snippet, "$HTTP[\"url\"] =~ \"%s%s%s\" {\n", urls_of(snippet, route),
+        route->folders != NULL ? "|" : "", route->folders != NULL ? route->folders : "");
+    if (route->prefix != NULL)
+        PUT(snippet, "    alias.url += (\"%s/\" => \"%s/\")\n", route->prefix,
+            route->handler->cgi_root);
+    PUT(snippet, "    fastcgi.server = (\"%s\" => ((%s%s)))\n}\n", route->ending, daemon,
+        route->kind == ROUTE_URLS ? ", \"check-local\" => \"disable\"" : "");
 }
 
 static void put_lighttpd(struct snippet *snippet)
@@ -132,21 +218,14 @@ static void put_lighttpd(struct snippet *snippet)
         "# URLs. Put it after the line that loads mod_auth, so that the site's passwords hold.\n\n"
         "server.modules += (\"mod_fastcgi\")\n");
     /* The last condition that holds wins here, and the first handler in the daemon. */
-    for (size_t i = snippet->count; i-- > 0;) {
-        const struct route *route = &snippet->routes[i];
+    for (size_t i = snippet->routes.count; i-- > 0;) {
+        const struct route *route = &snippet->routes.items[i];
         introduce(snippet, route);
-        if (*route->ending != '\0' && route->regex == NULL) {
-            PUT(snippet, "fastcgi.server += (\"%s\" => ((%s)))\n", route->ending, daemon);
-            continue;
-        }
-        /* Conditions are judged before a folder's URL becomes that of its index page. */
-        PUT(snippet, "$HTTP[\"url\"] =~ \"%s%s%s\" {\n", urls_of(snippet, route),
-            route->folders != NULL ? "|" : "", route->folders != NULL ? route->folders : "");
-        if (route->prefix != NULL)
-            PUT(snippet, "    alias.url += (\"%s/\" => \"%s/\")\n", route->prefix,
-                route->handler->cgi_root);
-        PUT(snippet, "    fastcgi.server = (\"%s\" => ((%s%s)))\n}\n", route->ending, daemon,
-            route->kind == ROUTE_URLS ? ", \"check-local\" => \"disable\"" : "");
+        if (route->hosts != NULL)
+            PUT(snippet, "$HTTP[\"host\"] =~ \"%s\" {\n", route->hosts);
+        put_lighttpd_route(snippet, route, daemon);
+        if (route->hosts != NULL)
+            PUT(snippet, "}\n");
     }
 }
 
@@ -185,9 +264,9 @@ static void put_nginx(struct snippet *snippet)
     PUT(snippet,
         "# For the server block, in place of the site's own locations for these URLs. Copy their\n"
         "# auth_basic, allow and deny lines here: one location does not inherit from another.\n");
-    for (size_t i = 0; i < snippet->count; i++) {
-        introduce(snippet, &snippet->routes[i]);
-        put_nginx_location(snippet, &snippet->routes[i]);
+    for (size_t i = 0; i < snippet->routes.count; i++) {
+        introduce(snippet, &snippet->routes.items[i]);
+        put_nginx_location(snippet, &snippet->routes.items[i]);
         PUT(snippet, "    fastcgi_pass \"%s\";\n}\n", snippet->address);
     }
 }
@@ -227,11 +306,11 @@ static enum ctl_status print(struct snippet *snippet, void (*put)(struct snippet
         return ctl_fail(ctl, "%s has no listen setting, so the daemon's address is not known",
                         ctl->path);
     find_daemon(snippet);
-    snippet->routes = routes_find(ctl, snippet->root, &snippet->count);
-    if (!can_be_quoted(ctl, snippet->socket) || !can_be_quoted(ctl, snippet->root))
+    if (!routes_find(ctl, &snippet->routes) || !can_be_quoted(ctl, snippet->socket) ||
+        !can_be_quoted(ctl, snippet->routes.root))
         return CTL_FINDING;
-    for (const struct route *route = snippet->routes; route < snippet->routes + snippet->count;
-         route++)
+    for (const struct route *route = snippet->routes.items;
+         route < snippet->routes.items + snippet->routes.count; route++)
         if (!can_be_quoted(ctl, route->prefix) || !can_be_quoted(ctl, route->handler->cgi_root))
             return CTL_FINDING;
 
@@ -256,12 +335,15 @@ static enum ctl_status run(struct ctl *ctl)
         void (*put)(struct snippet *);
     } servers[] = {{"apache", put_apache}, {"lighttpd", put_lighttpd}, {"nginx", put_nginx}};
     const char *root = ctl_take_option(ctl, "--root");
-    struct snippet snippet = {.ctl = ctl, .root = USUAL_ROOT};
+    struct snippet snippet = {.ctl = ctl, .routes.root = USUAL_ROOT};
+    const char *host = ctl_take_option(ctl, "--host");
 
+    if (host != NULL)
+        snippet.routes.host = text_lower(ctl_must(arena_strdup(&ctl->arena, host)));
     if (root != NULL && (*root != '/' || root[1] == '\0'))
         ctl_misuse(ctl, "--root needs the whole path of a folder, such as " USUAL_ROOT);
     else if (root != NULL)
-        snippet.root =
+        snippet.routes.root =
             TEXT(&snippet, "%.*s", (int)strlen(root) - (strrchr(root, '/')[1] == '\0'), root);
     if (!ctl_expect(ctl, 1, 1))
         return CTL_USAGE;
@@ -272,8 +354,9 @@ static enum ctl_status run(struct ctl *ctl)
 }
 
 const struct command snippet_command = {
-    "snippet", "[--root FOLDER] apache|lighttpd|nginx",
+    "snippet", "[--root FOLDER] [--host NAME] apache|lighttpd|nginx",
     "print the web server's side of this configuration",
     "It sends the URLs of each handler to the daemon's listen address.\n\n"
-    "  --root FOLDER  the site's document root (" USUAL_ROOT ")\n",
+    "  --root FOLDER  the site's document root (" USUAL_ROOT ")\n"
+    "  --host NAME    only the handlers for this host, to go inside its virtual host\n",
     run};

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <fcgiapp.h>
 
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "front/oneshot.h"
 #include "front/protocol.h"
+#include "front/web_servers.h"
 
 #define ACCEPT_WITHIN_MS (10 * SECOND_MS)
 #define FINISH_WITHIN_MS (30 * SECOND_MS)
@@ -122,8 +124,10 @@ int libfcgi_serve(struct oneshot *oneshot)
 
     while (well && oneshot_await(oneshot, FCGI_LISTENSOCK_FILENO)) {
         const int fd = compat_accept(FCGI_LISTENSOCK_FILENO);
-        if (fd >= 0)
+        if (fd >= 0 && web_servers_include_peer(fd))
             serve_connection(oneshot, fd);
+        else if (fd >= 0)
+            close(fd);
         else
             well = errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
     }

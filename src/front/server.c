@@ -16,6 +16,7 @@
 #include "front/connection.h"
 #include "front/control.h"
 #include "front/reload.h"
+#include "front/web_servers.h"
 
 #define ACCEPTS_PER_TURN 64
 #define PAUSE_MS 50
@@ -63,6 +64,10 @@ static bool accept_one(struct server *server)
         if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
             pause_accepting(server, strerror(errno));
         return false;
+    }
+    if (server->listener.tcp && !web_servers_include_peer(fd)) {
+        close(fd);
+        return true;
     }
     if (server->listener.tcp)
         socket_no_delay(fd);

@@ -17,17 +17,19 @@
 
 #define PATIENCE_MS (5 * SECOND_MS)
 
-/* Returns 0 or an errno; EPROTO if the answer is of another protocol. */
-static int ask_for_values(int fd)
+/* Returns 0 or an errno; EPROTO if the answer is of another protocol. libfcgi and uwsgi wait
+ * for a request after the question, so the connection is half-closed to free their worker. */
+static int ask_for_values(int fd, int64_t patience_ms)
 {
     static const char question[] = "\016\000" FCGI_MAX_CONNS;
     struct evbuffer *buffer = ctl_must(evbuffer_new());
     struct fcgi_record record;
 
     ctl_must(fcgi_put(buffer, FCGI_GET_VALUES, 0, question, sizeof question - 1) ? buffer : NULL);
-    int error = call_send(fd, buffer, PATIENCE_MS);
+    int error = call_send(fd, buffer, patience_ms);
+    shutdown(fd, SHUT_WR);
     while (error == 0 && evbuffer_get_length(buffer) < FCGI_HEADER_LEN)
-        error = call_receive(fd, buffer, PATIENCE_MS);
+        error = call_receive(fd, buffer, patience_ms);
     if (error == 0 && fcgi_peek(buffer, &record) == PARSE_BAD)
         error = EPROTO;
     evbuffer_free(buffer);
@@ -51,14 +53,16 @@ static void check_fastcgi(struct checkup *checkup, const struct handler *handler
                                        : "start the application, or mend fastcgi");
         return;
     }
-    error = ask_for_values(fd);
+    /* The daemon's kept connections may hold every worker. */
+    const bool kept = handler->keepalive > 0;
+    error = ask_for_values(fd, kept ? SECOND_MS : PATIENCE_MS);
     close(fd);
     if (error == EPROTO)
         checkup_note(checkup, GRADE_PROBLEM,
                      "what answers on %s is not FastCGI; name the socket of the application, not "
                      "that of a web server",
                      where);
-    else if (error == ETIMEDOUT)
+    else if (error == ETIMEDOUT && !kept)
         checkup_note(checkup, GRADE_WARNING,
                      "%s takes connections, but was silent for 5s; see whether all its workers are "
                      "busy, and whether it speaks FastCGI",

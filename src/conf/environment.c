@@ -1,11 +1,13 @@
 #include "config.h"
 
-#include "ctl/environment.h"
+#include "conf/environment.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/ctl.h"
+#include "base/lines.h"
+#include "base/text.h"
 
 /* NAME=value, NAME='value' or NAME="value". */
 static void read_line(char *line)
@@ -23,22 +25,20 @@ static void read_line(char *line)
     if (*end != (quoted ? quote : '\0') || (quoted && end[1] != '\0'))
         return;
     *end = '\0';
-    if (setenv(name, value, 0) != 0)
-        ctl_must(NULL);
+    setenv(name, value, 0);
 }
 
 void environment_read_beside(const char *conf_path)
 {
     const char *slash = strrchr(conf_path, '/');
-    struct arena arena = {0};
+    char path[PATH_MAX];
     struct lines lines;
 
-    if (lines_open(&lines, ctl_must(arena_printf(&arena, "%.*senvironment",
-                                                 slash != NULL ? (int)(slash - conf_path) + 1 : 0,
-                                                 conf_path))) == NULL) {
-        while (lines_next(&lines))
-            read_line(lines.text);
-        lines_close(&lines);
-    }
-    arena_free(&arena);
+    snprintf(path, sizeof path, "%.*senvironment", slash != NULL ? (int)(slash - conf_path) + 1 : 0,
+             conf_path);
+    if (lines_open(&lines, path) != NULL)
+        return;
+    while (lines_next(&lines))
+        read_line(lines.text);
+    lines_close(&lines);
 }

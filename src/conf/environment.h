@@ -1,7 +1,7 @@
 /* environment.h: the file `environment` beside the configuration, from which the service files give
  * the daemon its ${NAME} variables. */
-#ifndef STINTD_CTL_ENVIRONMENT_H
-#define STINTD_CTL_ENVIRONMENT_H
+#ifndef STINTD_CONF_ENVIRONMENT_H
+#define STINTD_CONF_ENVIRONMENT_H
 
 /* Sets its variables that are not set yet, if it can be read. A line that only a shell could
  * understand is left out. */
