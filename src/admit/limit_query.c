@@ -137,6 +137,15 @@ void limit_query_for_time(struct limit_query *charge, const struct limit_query *
     }
 }
 
+void limit_query_for_recheck(struct limit_query *check, const struct limit_query *asked,
+                             struct arena *arena)
+{
+    for (size_t i = 0; i < asked->count; i++)
+        if (asked->counters[i].limit->count == COUNT_STATUS &&
+            asked->counters[i].limit->mode == MODE_ENFORCE)
+            push(check, arena, asked->counters[i]);
+}
+
 void limit_query_take_readings(struct limit_query *asked, const struct limit_query *charge)
 {
     for (size_t a = 0, c = 0; a < asked->count && c < charge->count; a++)

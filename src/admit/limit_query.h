@@ -67,6 +67,9 @@ void limit_query_for_status(struct limit_query *charge, const struct limit_query
                             struct arena *arena, int status);
 void limit_query_for_time(struct limit_query *charge, const struct limit_query *asked,
                           struct arena *arena, int64_t elapsed_ms);
+/* The enforced counters of `count = status`, to check again after a wait. */
+void limit_query_for_recheck(struct limit_query *check, const struct limit_query *asked,
+                             struct arena *arena);
 /* Brings the results of `asked` up to date with such a charge. */
 void limit_query_take_readings(struct limit_query *asked, const struct limit_query *charge);
 /* Whether the results call for a ban that has not begun. If so, have the same store decide `ban`,

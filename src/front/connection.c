@@ -55,8 +55,7 @@ static void enter(struct connection *connection, enum state state)
     connection->state = state;
     connection->since_ms = clock_steady_ms();
     list_remove(&connection->in_all);
-    list_append(state == SERVING || state == CLOSING ? &all->serving : &all->resting,
-                &connection->in_all);
+    list_append(state == SERVING ? &all->serving : &all->resting, &connection->in_all);
     task_wake(&connection->task);
 }
 
@@ -416,16 +415,21 @@ static struct connection *connection_at(struct list *member)
 
 bool connections_shed(struct connections *all)
 {
+    struct connection *victim = NULL;
+
+    /* One whose answer is still unread goes only if no other can. */
     LIST_EACH (at, &all->resting) {
         struct connection *connection = connection_at(at);
         if (connection->since_ms > clock_steady_ms() - SHED_AFTER_MS)
             break;
-        if (buffer_empty(connection->out)) {
-            connection_free(connection);
-            return true;
-        }
+        if (victim == NULL || buffer_empty(connection->out))
+            victim = connection;
+        if (buffer_empty(victim->out))
+            break;
     }
-    return false;
+    if (victim != NULL)
+        connection_free(victim);
+    return victim != NULL;
 }
 
 void connections_wind_down(struct connections *all)

@@ -17,8 +17,13 @@ enum step step_arrive(struct request *request)
     const bool goes_on = admit_identify(admission, request->conf, &request->vars, clock_wall_ms());
     if (request->front == NULL)
         return STEP_FLUSH;
-    if (goes_on && request->gateway->request_count <= request->conf->max_requests)
+    request->client = fairness_client(&admission->facts);
+    if (goes_on && (request->gateway->places_taken < request->conf->max_requests ||
+                    fairness_make_room(request, RESOURCE_REQUESTS) == FAIRNESS_SHED)) {
+        request->has_place = true;
+        request->gateway->places_taken++;
         return STEP_PLAN;
+    }
     admit_refuse(admission, DECISION_OVERLOADED, 503, "max_requests are already in progress");
     return answer_decision(request);
 }
@@ -52,21 +57,12 @@ static struct decision cap_refusal(const struct request *request, const struct s
     return admit_cap_refusal(&request->admission, slot->claim->limit, slot->kind == SLOT_GUARD);
 }
 
-static enum step refuse_for_want_of_slot(struct request *request)
-{
-    request->admission.decision = cap_refusal(request, request->slots.blocker);
-    return answer_decision(request);
-}
-
 enum step step_slots(struct request *request)
 {
-    const enum slots_result result =
-        request->vars.arena.failed
-            ? SLOTS_NO_MEMORY
-            : slots_take(&request->slots, &request->gateway->semaphores, &request->task);
-
-    if (result != SLOTS_NO_MEMORY)
-        return result == SLOTS_REFUSED ? refuse_for_want_of_slot(request) : STEP_QUEUE;
+    if (!request->vars.arena.failed)
+        slots_take(&request->slots, &request->gateway->semaphores, request->client, &request->task);
+    if (request->slots.state != SLOTS_UNASKED && request->slots.state != SLOTS_NO_MEMORY)
+        return STEP_QUEUE;
     admit_refuse(&request->admission, DECISION_OVERLOADED, 503, "out of memory");
     return answer_decision(request);
 }
@@ -77,10 +73,15 @@ enum step step_queue(struct request *request)
 
     if (request->front == NULL)
         return STEP_FLUSH;
-    if (!slots->granted)
-        return request_timed_out(request, slots->blocker->claim->limit->wait_ms, false)
-                   ? refuse_for_want_of_slot(request)
-                   : STEP_WAIT;
+    if (slots->state == SLOTS_WAITING &&
+        !request_timed_out(request, slots->blocker->claim->limit->wait_ms, false))
+        return STEP_WAIT;
+    if (slots->state != SLOTS_GRANTED) {
+        request->admission.decision = cap_refusal(request, slots->blocker);
+        return answer_decision(request);
+    }
+    if (request->admission.admitted)
+        return STEP_RECHECK;
     for (size_t i = 0; i < slots->count; i++) {
         if (slots->items[i].claim->over_cap) {
             const struct decision watched = cap_refusal(request, &slots->items[i]);
@@ -138,7 +139,33 @@ enum step step_delay(struct request *request)
             delay_ms = max64(delay_ms, admit_delay_ms(admission, &admission->claims[i]));
     if (request->front == NULL)
         return STEP_FLUSH;
-    return delay_ms == 0 || request_timed_out(request, delay_ms, false) ? STEP_SERVE : STEP_WAIT;
+    if (delay_ms == 0)
+        return STEP_SERVE;
+    /* Waiting holds no slot, so they are taken again afterwards. */
+    slots_release(&request->slots, SLOT_ANY);
+    return request_timed_out(request, delay_ms, false) ? STEP_SLOTS : STEP_WAIT;
+}
+
+enum step step_recheck(struct request *request)
+{
+    struct admission *admission = &request->admission;
+    struct store_call *call = request->recheck;
+
+    if (call == NULL &&
+        (call = request->recheck = arena_alloc(&request->vars.arena, sizeof *call)) != NULL) {
+        limit_query_for_recheck(&call->query, admission->query, &request->vars.arena);
+        if (call->query.count > 0)
+            store_ask(request->gateway->store, call, &request->task);
+    }
+    if (call == NULL || call->query.count == 0)
+        return STEP_SERVE;
+    if (call->query.verdict == VERDICT_PENDING)
+        return STEP_WAIT;
+    limit_query_take_readings(admission->query, &call->query);
+    slots_learn(&request->slots, &call->query, false);
+    if (request->front == NULL)
+        return STEP_FLUSH;
+    return admit_finish(admission) ? STEP_SERVE : answer_decision(request);
 }
 
 enum step step_serve(struct request *request)

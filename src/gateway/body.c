@@ -31,14 +31,19 @@ static bool read_from_front(struct request *request, struct evbuffer *to)
     return false;
 }
 
+static enum step refuse_as_too_large(struct request *request)
+{
+    request_log_fault(request, "body_too_large", "the body does not fit in max_spool");
+    return answer_failure(request, 413);
+}
+
 static enum step refuse_to_spool(struct request *request, enum spool_result result)
 {
-    if (result == SPOOL_FULL) {
-        request_log_fault(request, "body_too_large", "the body does not fit in max_spool");
-        return answer_failure(request, 413);
-    }
-    request_log_fault(request, "spool_error", "cannot spool the body in %s: %s", scratch_folder(),
-                      strerror(errno));
+    if (result == SPOOL_FULL)
+        request_log_fault(request, "overloaded", "other requests have filled max_spool");
+    else
+        request_log_fault(request, "spool_error", "cannot spool the body in %s: %s",
+                          scratch_folder(), strerror(errno));
     return answer_failure(request, 503);
 }
 
@@ -64,14 +69,15 @@ static enum step spool_body(struct request *request, enum step next)
         return STEP_FLUSH;
 
     if (request->body_length > spool->budget->size)
-        return refuse_to_spool(request, SPOOL_FULL);
+        return refuse_as_too_large(request);
     if (!read_from_front(request, spool->tail))
         return answer_failure(request, 400);
     if (request->front == NULL)
         return STEP_FLUSH;
 
-    const enum spool_result result =
-        request->body_read > spool->budget->size ? SPOOL_FULL : spool_spill(spool);
+    if (request->body_read > spool->budget->size)
+        return refuse_as_too_large(request);
+    const enum spool_result result = fairness_spill(request, spool);
     if (result != SPOOL_OK)
         return refuse_to_spool(request, result);
     if (request->body_ended) {

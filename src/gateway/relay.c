@@ -10,7 +10,24 @@
 #include "gateway/request.h"
 #include "pages/rate_headers.h"
 
-enum step step_call(struct request *request)
+#define PROCESS_WAIT_MS (5 * SECOND_MS)
+#define PROCESS_CHECK_MS 5
+/* How long a call waits for a kept connection before it asks whether one client has most of them.
+ */
+#define LEASE_PATIENCE_MS 200
+
+/* Whether a request waits for a process of this one's handler. */
+static bool is_awaited(const struct request *request)
+{
+    LIST_EACH (at, &request->gateway->requests) {
+        const struct request *other = CONTAINER_OF(at, struct request, in_gateway);
+        if (other->step == STEP_PROCESS && other->admission.handler == request->admission.handler)
+            return true;
+    }
+    return false;
+}
+
+static enum step start_call(struct request *request)
 {
     request->call_started_ms = clock_steady_ms();
     request->call =
@@ -20,6 +37,33 @@ enum step step_call(struct request *request)
         return STEP_RELAY;
     request_log_fault(request, "overloaded", "out of memory");
     return answer_failure(request, 503);
+}
+
+/* A process that a greedy client has had to give up is kept for the request that waits for it. */
+enum step step_call(struct request *request)
+{
+    const struct gateway *gateway = request->gateway;
+    const int64_t room = handlers_room(gateway->handlers, request->admission.handler);
+
+    if (room > gateway->awaiting_process)
+        return start_call(request);
+    if (fairness_make_room(request, RESOURCE_PROCESSES) != FAIRNESS_NO_HOG)
+        return STEP_PROCESS;
+    if (room <= 0 || !is_awaited(request))
+        return start_call(request);
+    request_log_fault(request, "overloaded", "all of its processes are in use or promised");
+    return answer_failure(request, 503);
+}
+
+enum step step_process(struct request *request)
+{
+    if (request->front == NULL)
+        return STEP_FLUSH;
+    if (handlers_room(request->gateway->handlers, request->admission.handler) > 0 ||
+        request_timed_out(request, PROCESS_WAIT_MS, false))
+        return start_call(request);
+    task_wake_at(&request->task, clock_steady_ms() + PROCESS_CHECK_MS);
+    return STEP_WAIT;
 }
 
 /* mod_cgi would do the first two for a CGI program; a server that speaks FastCGI does not. */
@@ -104,7 +148,7 @@ static bool pass_answer(struct request *request)
     struct spool *answer = &request->answer;
     const bool uploading = !request->body_ended && request->body_read < request->body_length;
     const enum spool_result spilled =
-        uploading || outcome_must_buffer(request) ? spool_spill(answer) : SPOOL_OK;
+        uploading || outcome_must_buffer(request) ? fairness_spill(request, answer) : SPOOL_OK;
     const bool hold = uploading && spilled == SPOOL_OK && vars_from_nginx(&request->vars);
 
     if (spilled == SPOOL_ERROR && !request->spool_failed)
@@ -143,6 +187,19 @@ static enum step conclude(struct request *request)
                                                                    : 502);
 }
 
+/* For a call that waits for a kept connection. */
+static void overtake_greedy(struct request *request)
+{
+    const int64_t now_ms = clock_steady_ms();
+
+    if (now_ms >= request->call_started_ms + LEASE_PATIENCE_MS &&
+        fairness_make_room(request, RESOURCE_CONNECTIONS) != FAIRNESS_NO_HOG) {
+        call_hurry(request->call);
+    }
+    task_wake_at(&request->task, min64(min64(request->deadline_ms, request_call_ends_ms(request)),
+                                       now_ms + LEASE_PATIENCE_MS));
+}
+
 /* While the handler is `held_back` by a slow client, the deadline is the front's. */
 static enum step await_handler(struct request *request, bool held_back)
 {
@@ -156,8 +213,11 @@ static enum step await_handler(struct request *request, bool held_back)
         return answer_failure(request, 504);
     }
     request->moved = call->moved;
-    if (!request_timed_out(request, request->admission.handler->timeout_ms, progress))
+    if (!request_timed_out(request, request->admission.handler->timeout_ms, progress)) {
+        if (call->queued)
+            overtake_greedy(request);
         return STEP_WAIT;
+    }
     const char *why = call->waiting_for;
     if (why == NULL && !call->body_ended && buffer_empty(call->body))
         return body_timed_out(request);

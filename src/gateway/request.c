@@ -10,13 +10,22 @@
 #include "base/clock.h"
 
 static enum step (*const steps[])(struct request *) = {
-    [STEP_ARRIVE] = step_arrive,   [STEP_PLAN] = step_plan,   [STEP_BUFFER] = step_buffer,
-    [STEP_SLOTS] = step_slots,     [STEP_QUEUE] = step_queue, [STEP_ASK] = step_ask,
-    [STEP_VERDICT] = step_verdict, [STEP_DELAY] = step_delay, [STEP_SERVE] = step_serve,
-    [STEP_QUOTA] = step_quota,     [STEP_SPOOL] = step_spool, [STEP_CALL] = step_call,
-    [STEP_RELAY] = step_relay,     [STEP_DRAIN] = step_drain, [STEP_OVERRUN] = step_overrun,
-    [STEP_FLUSH] = step_flush,
+    [STEP_ARRIVE] = step_arrive,   [STEP_PLAN] = step_plan,       [STEP_BUFFER] = step_buffer,
+    [STEP_SLOTS] = step_slots,     [STEP_QUEUE] = step_queue,     [STEP_ASK] = step_ask,
+    [STEP_VERDICT] = step_verdict, [STEP_DELAY] = step_delay,     [STEP_RECHECK] = step_recheck,
+    [STEP_PROCESS] = step_process, [STEP_SERVE] = step_serve,     [STEP_QUOTA] = step_quota,
+    [STEP_SPOOL] = step_spool,     [STEP_CALL] = step_call,       [STEP_RELAY] = step_relay,
+    [STEP_DRAIN] = step_drain,     [STEP_OVERRUN] = step_overrun, [STEP_FLUSH] = step_flush,
 };
+
+void request_enter(struct request *request, enum step step)
+{
+    request->gateway->awaiting_process += (step == STEP_PROCESS) - (request->step == STEP_PROCESS);
+    request->step = step;
+    request->deadline_ms = 0;
+    if (step == STEP_FLUSH)
+        outcome_note_end(request);
+}
 
 static void run(void *context)
 {
@@ -26,10 +35,7 @@ static void run(void *context)
         const enum step next = steps[request->step](request);
         if (next == STEP_WAIT)
             return;
-        request->step = next;
-        request->deadline_ms = 0;
-        if (next == STEP_FLUSH)
-            outcome_note_end(request);
+        request_enter(request, next);
     }
     request_free(request);
 }
@@ -78,8 +84,7 @@ void request_free(struct request *request)
 {
     call_free(request->call);
 
-    slots_release(&request->slots, SLOT_RUNNING);
-    slots_release(&request->slots, SLOT_GUARD);
+    slots_release(&request->slots, SLOT_ANY);
     task_cancel(&request->task);
     spool_free(&request->body);
     spool_free(&request->answer);
@@ -88,6 +93,7 @@ void request_free(struct request *request)
     conf_release(request->conf);
     list_remove(&request->in_gateway);
     request->gateway->request_count--;
+    request->gateway->places_taken -= request->has_place;
     free(request);
 }
 

@@ -22,6 +22,8 @@ struct gateway {
     struct spool_budget spool_budget;
     struct list requests;
     int64_t request_count;
+    int64_t places_taken;     /* of max_requests */
+    int64_t awaiting_process; /* requests in STEP_PROCESS */
     struct semaphores semaphores;
     struct challenges challenges;
     struct file_watch file_watch;
@@ -40,10 +42,13 @@ enum step {
     STEP_ASK,
     STEP_VERDICT, /* waits for the store */
     STEP_DELAY,   /* waits for its turn in a leaky bucket */
+    STEP_RECHECK, /* after that, since other requests may have used up a `count = status` meanwhile
+                   */
     STEP_SERVE,   /* chooses among the next steps */
     STEP_QUOTA,
     STEP_SPOOL, /* reads the whole body after admission, because it cannot be streamed */
     STEP_CALL,
+    STEP_PROCESS, /* waits for a CGI process that a greedy client has to give up */
     STEP_RELAY,
     STEP_DRAIN,   /* the client has gone, and the handler works on */
     STEP_OVERRUN, /* the gateway has given up on the handler, which still holds its slots */
@@ -59,6 +64,8 @@ struct request {
     struct conf *conf;   /* held: the rules that it began with */
     struct front *front; /* NULL once the client has gone, or has its answer */
     bool front_blocks;
+    uint64_t client; /* its address, or IPv6 /64 */
+    bool has_place;  /* among max_requests; it loses that if it gives way to another client */
     enum step step;
     int64_t deadline_ms; /* of this step; 0 as it begins */
 
@@ -68,8 +75,8 @@ struct request {
     struct override_wait override_wait;
     struct slots slots;
     struct store_call store_call, status_charge, time_charge;
-    struct store_call *peek; /* the quota page's */
-    int64_t asked_us;        /* when it began to wait for Redis, or 0 */
+    struct store_call *recheck, *peek; /* the latter is the quota page's */
+    int64_t asked_us;                  /* when it began to wait for Redis, or 0 */
 
     int64_t body_length; /* as announced, or LENGTH_UNKNOWN */
     int64_t body_read;
@@ -90,6 +97,7 @@ struct request {
 
 /* request.c */
 void request_free(struct request *request);
+void request_enter(struct request *request, enum step step);
 /* When the call reaches `max_time`, or INT64_MAX. */
 int64_t request_call_ends_ms(const struct request *request);
 /* Waits for the step's deadline, which is `ms` after its start or the last `progress`. Returns
@@ -115,6 +123,7 @@ enum step step_queue(struct request *request);
 enum step step_ask(struct request *request);
 enum step step_verdict(struct request *request);
 enum step step_delay(struct request *request);
+enum step step_recheck(struct request *request);
 enum step step_serve(struct request *request);
 
 /* answer.c: the gateway's own answers. Each queues one, and returns the next step. */
@@ -123,6 +132,13 @@ enum step answer_decision(struct request *request);
 /* Ends the call, and answers with this status or, if an answer has begun, cuts it off. */
 enum step answer_failure(struct request *request, int status);
 enum step step_quota(struct request *request);
+
+/* fairness.c: for a request that finds something used up by another address. */
+enum resource { RESOURCE_REQUESTS, RESOURCE_SPOOL, RESOURCE_PROCESSES, RESOURCE_CONNECTIONS };
+enum fairness { FAIRNESS_NO_HOG, FAIRNESS_HOG_STAYS, FAIRNESS_SHED };
+uint64_t fairness_client(const struct facts *facts);
+enum fairness fairness_make_room(const struct request *needy, enum resource resource);
+enum spool_result fairness_spill(const struct request *request, struct spool *spool);
 
 /* outcome.c: the charges and releases that follow from the handler's run. */
 void outcome_note_status(struct request *request, int status);
@@ -146,6 +162,7 @@ void body_discard(struct request *request);
 
 /* relay.c: the handler's run and its answer. */
 enum step step_call(struct request *request);
+enum step step_process(struct request *request);
 enum step step_relay(struct request *request);
 enum step step_drain(struct request *request);
 enum step step_overrun(struct request *request);

@@ -5,13 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gateway/majority.h"
+
+/* How many of a queue's oldest are looked at to find an address that has most of it. */
+#define QUEUE_SAMPLE 64
+/* While a queue has room, an address with fewer waiters keeps its turn. A browser has up to six. */
+#define GREEDY_WAITERS 8
+
 /* One cap for one client. It lives while a request holds it or waits for it. */
 struct semaphore {
     struct table_entry in_table;
     int64_t size, used;
     int64_t users;
-    int64_t queued;      /* the waiters that found it full, and so count against its `queue` */
-    struct list waiters; /* all of them, in order of arrival */
+    struct list queue; /* the waiting requests that found it full, and so count against `queue` */
+    int64_t queued;
+    struct list waiters; /* those that wait here and not at another of their caps, by ticket */
     uint64_t charges;
     char key[];
 };
@@ -20,8 +28,8 @@ static void add(struct slots *slots, struct arena *arena, struct slot slot)
 {
     struct slot *items = arena_grow(arena, slots->items, slots->count, sizeof *items);
 
-    slot.key = arena_printf(arena, "%d:%s:%s", (int)slot.kind, slot.claim->limit->name,
-                            slot.claim->client);
+    slot.key = arena_join(arena, slot.kind == SLOT_GUARD ? "guard:" : "", slot.claim->limit->name,
+                          ":", slot.claim->client, JOIN_END);
     if (items != NULL) {
         items[slots->count++] = slot;
         slots->items = items;
@@ -50,67 +58,71 @@ static bool fits(const struct slot *slot)
            semaphore->used + slot->weight <= semaphore->size;
 }
 
-/* Where weights differ, light requests must not starve a heavy one that came before them. */
-static bool is_full_for(const struct slot *slot)
+static struct slot *waiter_at(struct list *member)
 {
-    if (!fits(slot))
-        return true;
-    if (slot->kind != SLOT_GUARD || slot->claim->limit->cost_count == 0)
-        return false;
-    LIST_EACH (at, &slot->semaphore->waiters) {
-        if (at == &slot->in_semaphore)
-            break;
-        if (!fits(CONTAINER_OF(at, struct slot, in_semaphore)))
-            return true;
-    }
-    return false;
+    return CONTAINER_OF(member, struct slot, in_waiters);
 }
 
-static bool all_have_room(const struct slots *slots)
+/* Nobody overtakes an earlier waiter, or light requests could starve a heavy one. */
+static bool is_blocked(const struct slot *slot)
+{
+    const struct list *waiters = &slot->semaphore->waiters;
+
+    return !fits(slot) || (enforced(slot) && !list_empty(waiters) &&
+                           waiter_at(waiters->next)->all->ticket < slot->all->ticket);
+}
+
+static struct slot *first_blocked(const struct slots *slots)
 {
     for (size_t i = 0; i < slots->count; i++)
-        if (slots->items[i].semaphore == NULL || is_full_for(&slots->items[i]))
-            return false;
-    return true;
+        if (is_blocked(&slots->items[i]))
+            return &slots->items[i];
+    return NULL;
 }
 
-static void leave_queue(struct slot *slot)
+static void stop_waiting(struct slot *slot)
 {
-    list_remove(&slot->in_semaphore);
-    slot->semaphore->queued -= slot->queued;
-    slot->queued = false;
-}
-
-static void stop_waiting(struct slots *slots)
-{
-    slots->semaphores->waiting -= slots->waiting;
-    slots->waiting = false;
+    slot->semaphore->queued -= !list_empty(&slot->in_queue);
+    list_remove(&slot->in_queue);
+    list_remove(&slot->in_waiters);
 }
 
 static void hold_all(struct slots *slots)
 {
     for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
         struct semaphore *semaphore = slot->semaphore;
-        leave_queue(slot);
-        slot->claim->over_cap =
-            !enforced(slot) && semaphore->used >= semaphore->size + slot->claim->limit->queue;
-        slot->held = !slot->claim->over_cap;
+        stop_waiting(slot);
+        slot->held =
+            enforced(slot) || semaphore->used < semaphore->size + slot->claim->limit->queue;
+        slot->claim->over_cap |= !slot->held;
         semaphore->used += slot->held ? slot->weight : 0;
         slot->charges_seen = semaphore->charges;
     }
-    slots->granted = true;
-    stop_waiting(slots);
+    slots->state = SLOTS_GRANTED;
 }
 
+static void wait_at(struct slot *slot)
+{
+    struct list *waiters = &slot->semaphore->waiters;
+    struct list *next = waiters;
+
+    if (!list_empty(waiters) && waiter_at(waiters->prev)->all->ticket > slot->all->ticket)
+        for (next = waiters->next; waiter_at(next)->all->ticket <= slot->all->ticket;)
+            next = next->next;
+    list_append(next, &slot->in_waiters);
+}
+
+/* Each waiter that now fits is granted, or moves on to another of its caps that is full. */
 static void admit_waiters(struct semaphore *semaphore)
 {
-    LIST_EACH (at, &semaphore->waiters) {
-        const struct slot *slot = CONTAINER_OF(at, struct slot, in_semaphore);
-        if (is_full_for(slot))
-            return;
-        if (all_have_room(slot->all)) {
-            hold_all(slot->all);
-            task_wake(slot->all->owner);
+    while (!list_empty(&semaphore->waiters) && fits(waiter_at(semaphore->waiters.next))) {
+        struct slots *slots = waiter_at(list_shift(&semaphore->waiters))->all;
+        struct slot *blocked = first_blocked(slots);
+        if (blocked != NULL) {
+            wait_at(blocked);
+        } else {
+            hold_all(slots);
+            task_wake(slots->owner);
         }
     }
 }
@@ -124,13 +136,15 @@ static bool attach(struct slot *slot, struct semaphores *semaphores)
         semaphore = calloc(1, sizeof *semaphore + size);
         if (semaphore == NULL)
             return false;
+        list_init(&semaphore->queue);
         list_init(&semaphore->waiters);
         table_add(&semaphores->table, &semaphore->in_table,
                   memcpy(semaphore->key, slot->key, size));
     }
     semaphore->users++;
     slot->semaphore = semaphore;
-    list_init(&slot->in_semaphore);
+    list_init(&slot->in_queue);
+    list_init(&slot->in_waiters);
     /* A reload may have changed it. */
     if (slot->kind == SLOT_RUNNING && semaphore->size != slot->claim->limit->running) {
         semaphore->size = slot->claim->limit->running;
@@ -139,42 +153,98 @@ static bool attach(struct slot *slot, struct semaphores *semaphores)
     return true;
 }
 
-static enum slots_result join_queues(struct slots *slots)
-{
-    struct slot *const end = slots->items + slots->count;
+/* The requests of the address that has most of a queue. */
+struct greedy {
+    int64_t count;
+    struct slots *first, *last;
+};
 
-    for (struct slot *slot = slots->items; slot < end; slot++) {
-        if (is_full_for(slot) && slot->semaphore->queued >= slot->claim->limit->queue) {
-            slots->blocker = slot;
-            return SLOTS_REFUSED;
+static struct greedy find_greedy(struct semaphore *semaphore, uint64_t other_than)
+{
+    struct slots *sample[QUEUE_SAMPLE];
+    struct majority majority = {0, 0, 0};
+    struct greedy greedy = {0, NULL, NULL};
+
+    for (struct list *at = semaphore->queue.next;
+         at != &semaphore->queue && majority.total < QUEUE_SAMPLE; at = at->next) {
+        sample[majority.total] = CONTAINER_OF(at, struct slot, in_queue)->all;
+        majority_vote(&majority, sample[majority.total]->client, 1);
+    }
+    for (int64_t i = 0; majority.candidate != other_than && i < majority.total; i++) {
+        if (sample[i]->client == majority.candidate) {
+            greedy.first = greedy.count++ == 0 ? sample[i] : greedy.first;
+            greedy.last = sample[i];
         }
     }
-    for (struct slot *slot = slots->items; slot < end; slot++) {
-        list_append(&slot->semaphore->waiters, &slot->in_semaphore);
-        slot->queued = is_full_for(slot);
-        slot->semaphore->queued += slot->queued;
-        if (slot->queued && (slots->blocker == NULL ||
-                             slot->claim->limit->wait_ms < slots->blocker->claim->limit->wait_ms))
-            slots->blocker = slot;
-    }
-    slots->waiting = true;
-    slots->semaphores->waiting++;
-    return SLOTS_QUEUED;
+    return 2 * greedy.count > majority.total ? greedy : (struct greedy){0, NULL, NULL};
 }
 
-enum slots_result slots_take(struct slots *slots, struct semaphores *semaphores, struct task *owner)
+static void refuse(struct slots *slots, const struct semaphore *full)
 {
-    slots->semaphores = semaphores;
-    slots->owner = owner;
+    for (size_t i = 0; i < slots->count; i++)
+        if (slots->items[i].semaphore == full)
+            slots->blocker = &slots->items[i];
+    slots_release(slots, SLOT_ANY);
+    slots->state = SLOTS_REFUSED;
+}
+
+/* Whether this cap's queue has a place for the request, if need be a greedy address's. */
+static bool find_place(struct slot *slot)
+{
+    const struct greedy greedy = find_greedy(slot->semaphore, slot->all->client);
+    const bool full = slot->semaphore->queued >= slot->claim->limit->queue;
+
+    if (greedy.count < (full ? 2 : GREEDY_WAITERS))
+        return !full;
+    slot->all->ticket = min64(slot->all->ticket, greedy.first->ticket - 1);
+    if (full) {
+        refuse(greedy.last, slot->semaphore);
+        task_wake(greedy.last->owner);
+    }
+    return true;
+}
+
+static void join_queues(struct slots *slots)
+{
+    slots->state = SLOTS_WAITING;
+    for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
+        if (!is_blocked(slot))
+            continue;
+        if (!find_place(slot)) {
+            refuse(slots, slot->semaphore);
+            return;
+        }
+        list_append(&slot->semaphore->queue, &slot->in_queue);
+        slot->semaphore->queued++;
+        if (slots->blocker == NULL ||
+            slot->claim->limit->wait_ms < slots->blocker->claim->limit->wait_ms)
+            slots->blocker = slot;
+    }
+}
+
+void slots_take(struct slots *slots, struct semaphores *semaphores, uint64_t client,
+                struct task *owner)
+{
+    /* Tickets are even, so that a request can be put just ahead of another. */
+    semaphores->last_ticket += 2;
+    *slots = (struct slots){slots->items, slots->count, SLOTS_NO_MEMORY, NULL,
+                            semaphores,   owner,        client,          semaphores->last_ticket};
     for (size_t i = 0; i < slots->count; i++) {
         slots->items[i].all = slots;
         if (!attach(&slots->items[i], semaphores))
-            return SLOTS_NO_MEMORY;
+            return;
     }
-    if (!all_have_room(slots))
-        return join_queues(slots);
-    hold_all(slots);
-    return SLOTS_GRANTED;
+    join_queues(slots);
+    if (slots->state == SLOTS_REFUSED)
+        return;
+
+    struct slot *blocked = first_blocked(slots);
+    if (blocked == NULL) {
+        hold_all(slots);
+    } else {
+        slots->blocker = slots->blocker != NULL ? slots->blocker : blocked;
+        wait_at(blocked);
+    }
 }
 
 /* What the limit's rates have left; -1 if the query has none of them. */
@@ -208,37 +278,37 @@ void slots_learn(struct slots *slots, const struct limit_query *query, bool char
     }
 }
 
-static void release(struct slot *slot, struct semaphores *semaphores)
-{
-    struct semaphore *semaphore = slot->semaphore;
-
-    leave_queue(slot);
-    semaphore->used -= slot->held ? slot->weight : 0;
-    slot->held = false;
-    slot->semaphore = NULL;
-    if (--semaphore->users > 0) {
-        admit_waiters(semaphore);
-        return;
-    }
-    table_remove(&semaphores->table, &semaphore->in_table);
-    free(semaphore);
-}
-
 void slots_release(struct slots *slots, enum slot_kind kind)
 {
-    if (slots->semaphores == NULL)
-        return;
-    stop_waiting(slots);
+    struct slot *const end = slots->count > 0 ? slots->items + slots->count : slots->items;
     /* One that was never granted is giving up, and must not stay in any queue. */
-    for (size_t i = 0; i < slots->count; i++)
-        if (slots->items[i].semaphore != NULL && (slots->items[i].kind == kind || !slots->granted))
-            release(&slots->items[i], slots->semaphores);
+    const unsigned kinds = slots->state == SLOTS_GRANTED ? kind : SLOT_ANY;
+
+    /* All are given up before anyone is admitted, who may need several of them. */
+    for (struct slot *slot = slots->items; slot != end; slot++) {
+        if (slot->semaphore != NULL && (slot->kind & kinds)) {
+            stop_waiting(slot);
+            slot->semaphore->used -= slot->held ? slot->weight : 0;
+            slot->held = false;
+        }
+    }
+    for (struct slot *slot = slots->items; slot != end; slot++) {
+        struct semaphore *semaphore = slot->semaphore;
+        if (semaphore == NULL || !(slot->kind & kinds))
+            continue;
+        slot->semaphore = NULL;
+        admit_waiters(semaphore);
+        if (--semaphore->users == 0) {
+            table_remove(&slots->semaphores->table, &semaphore->in_table);
+            free(semaphore);
+        }
+    }
 }
 
 bool slots_matter(const struct slots *slots)
 {
     for (size_t i = 0; i < slots->count; i++)
-        if (enforced(&slots->items[i]) && (slots->items[i].held || !slots->granted))
+        if (enforced(&slots->items[i]) && (slots->items[i].held || slots->state != SLOTS_GRANTED))
             return true;
     return false;
 }

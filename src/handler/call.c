@@ -44,6 +44,13 @@ bool handlers_busy(const struct handlers *handlers)
     return !list_empty(&handlers->children);
 }
 
+int64_t handlers_room(const struct handlers *handlers, const struct handler *handler)
+{
+    return handler->kind == HANDLER_FASTCGI
+               ? INT64_MAX
+               : handler->processes - children_count(handlers, handler->name);
+}
+
 void call_fail(struct call *call, enum call_state state, const char *format, ...)
 {
     va_list args;

@@ -30,6 +30,8 @@ struct call {
     const char *waiting_for; /* for a timeout's log line, before any byte has moved; or NULL */
     int64_t pump_at_ms;      /* if not 0, it also wants a pump at this time */
 
+    bool queued; /* it waits for a kept connection */
+
     const struct call_ops *ops;
     struct task *owner;
 };
@@ -42,12 +44,17 @@ void handlers_wind_down(struct handlers *handlers);
 /* Whether a child process has yet to be collected. */
 bool handlers_busy(const struct handlers *handlers);
 
+/* How many more calls of it can start now; INT64_MAX unless it is a CGI handler. */
+int64_t handlers_room(const struct handlers *handlers, const struct handler *handler);
+
 /* Rewrites `vars` for the handler and starts it. The call borrows them, and may have failed
  * already. NULL if memory runs out. */
 struct call *call_start(struct handlers *handlers, const struct conf *conf,
                         const struct handler *handler, struct vars *vars, const char *served_path,
                         struct task *owner);
 void call_pump(struct call *call);
+/* Moves a call that is `queued` to the front. */
+void call_hurry(struct call *call);
 /* Nobody wants the answer, or the rest of the body will not come. The call stays CALL_RUNNING
  * while the handler still works: until a CGI's process group, which is signalled, is gone, or until
  * a FastCGI handler has answered. May be repeated. */

@@ -54,7 +54,7 @@ static void start(struct call *call, struct handlers *handlers, const struct han
     struct cgi *cgi = (struct cgi *)call;
     int fds[CHILD_PIPES];
 
-    if (children_count(handlers, handler->name) >= handler->processes) {
+    if (handlers_room(handlers, handler) <= 0) {
         call_fail(call, CALL_BUSY, "all %" PRId64 " of its processes are in use",
                   handler->processes);
         return;

@@ -259,6 +259,7 @@ static void pump(struct call *call)
         read_answer(self);
     if (call->state == CALL_RUNNING)
         send_request(self);
+    call->queued = !self->lease.granted;
     if (stream->open && stream->write_error == ENOMEM)
         call_fail(call, CALL_BROKEN, "%s", strerror(ENOMEM));
     if (stream->open && call->pump_at_ms != 0)
@@ -268,6 +269,11 @@ static void pump(struct call *call)
         call->moved = stream->sent + stream->received;
         call->waiting_for = NULL;
     }
+}
+
+void call_hurry(struct call *call)
+{
+    lease_hurry(&((struct fastcgi *)call)->lease);
 }
 
 static void abandon(struct call *call)

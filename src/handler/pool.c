@@ -206,6 +206,14 @@ bool lease_request(struct lease *lease, struct handlers *handlers, const struct 
     return true;
 }
 
+void lease_hurry(struct lease *lease)
+{
+    if (lease->pool == NULL || lease->granted)
+        return;
+    list_remove(&lease->in_queue);
+    list_append(lease->pool->waiting.next, &lease->in_queue);
+}
+
 void lease_end(struct lease *lease)
 {
     struct pool *pool = lease->pool;

@@ -26,6 +26,8 @@ struct lease {
  * only a request that can be sent again `may_reuse` one. False if memory runs out. */
 bool lease_request(struct lease *lease, struct handlers *handlers, const struct handler *handler,
                    bool may_reuse, struct task *owner);
+/* Puts one that is waiting first in the queue. */
+void lease_hurry(struct lease *lease);
 /* Once it is granted: opens the stream on its kept connection, if it has one. */
 bool lease_reuse(struct lease *lease, struct stream *stream, struct evbuffer *in,
                  struct evbuffer *out);

@@ -208,7 +208,12 @@ void stats_note_decision(struct stats *stats, struct admission *admission)
 
 void stats_note_failure(struct stats *stats, const struct admission *admission, int status)
 {
-    struct handler_stats *handler = status >= 500 ? of_handler(stats, admission) : NULL;
+    const struct limit *limit = admission->decision.limit;
+    struct handler_stats *handler =
+        status >= 500 && limit == NULL ? of_handler(stats, admission) : NULL;
+
+    if (limit != NULL)
+        note_ruling(stats, admission, limit, RULING_REFUSED);
 
     if (handler != NULL)
         handler->failures[status == 504   ? FAILURE_TIMEOUT

@@ -96,8 +96,8 @@ def test_max_spool_is_shared_and_its_files_have_no_name(site):
         hog.send(opening(**CHUNKED) + fastcgi.stream(fastcgi.STDIN, bytes(3 * MIB))[:-8])
         assert [name for name in open_files(gateway) if name.startswith(str(folder))]
         assert not list(folder.iterdir())
-        assert gateway.post("/", bytes(3 * MIB), **CHUNKED).status == 413
-        gateway.log.wait_for("event=body_too_large")
+        assert gateway.post("/", bytes(3 * MIB), **CHUNKED).status == 503
+        gateway.log.wait_for("event=overloaded .*max_spool")
     wait_until(lambda: str(folder) not in str(open_files(gateway)), "the spool to be closed")
     assert gateway.post("/", bytes(3 * MIB), **CHUNKED).status == 200
 
