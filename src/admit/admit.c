@@ -8,6 +8,7 @@
 #include "admit/builtin.h"
 #include "admit/cors.h"
 #include "admit/match.h"
+#include "proto/set_cookie.h"
 
 static bool undecided(const struct admission *admission)
 {
@@ -111,29 +112,36 @@ enum exemption admit_exemption(const struct admission *admission, const struct l
                : admission->exemption;
 }
 
+static void add_claim(struct admission *admission, struct claim claim)
+{
+    struct arena *arena = &admission->facts.vars->arena;
+    struct limit_query *query = admission->query;
+    struct claim *claims =
+        arena_grow(arena, admission->claims, admission->claim_count, sizeof claim);
+
+    if (claims == NULL)
+        return;
+    claim.first_counter = query->count;
+    limit_query_add(query, arena, admission->facts.conf->redis.prefix, claim.limit, claim.quota,
+                    claim.client, claim.cost);
+    claim.counter_count = query->count - claim.first_counter;
+    claims[admission->claim_count++] = claim;
+    admission->claims = claims;
+}
+
 static void add_claims(struct admission *admission, enum mode mode)
 {
     const struct conf *conf = admission->facts.conf;
-    struct arena *arena = &admission->facts.vars->arena;
-    struct limit_query *query = admission->query;
-    struct claim claim;
+    struct claim claims[CLIENT_NAMES_MAX];
 
     for (size_t i = 0; i < conf->limit_count; i++) {
         const struct limit *limit = &conf->limits[i];
         if (limit->mode != (int)mode || (admission->skipped != NULL && admission->skipped[i]) ||
-            admit_exemption(admission, limit) != EXEMPT_NOT ||
-            !policy_claim(&admission->facts, limit, &claim))
+            admit_exemption(admission, limit) != EXEMPT_NOT)
             continue;
-        struct claim *claims =
-            arena_grow(arena, admission->claims, admission->claim_count, sizeof claim);
-        if (claims == NULL)
-            return;
-        claim.first_counter = query->count;
-        limit_query_add(query, arena, conf->redis.prefix, limit, claim.quota, claim.client,
-                        claim.cost);
-        claim.counter_count = query->count - claim.first_counter;
-        claims[admission->claim_count++] = claim;
-        admission->claims = claims;
+        const size_t count = policy_claims(&admission->facts, limit, claims);
+        for (size_t c = 0; c < count; c++)
+            add_claim(admission, claims[c]);
     }
 }
 
@@ -253,4 +261,25 @@ int64_t admit_delay_ms(const struct admission *admission, const struct claim *cl
         delay_ms =
             max64(delay_ms, admission->query->counters[claim->first_counter + i].result.delay_ms);
     return delay_ms;
+}
+
+void admit_note_set_cookie(struct admission *admission, struct span field)
+{
+    struct facts *facts = &admission->facts;
+    struct limit_query *query = admission->query;
+    struct span name;
+    struct span value;
+
+    for (size_t c = 0; c < query->count; c++) {
+        struct counter *counter = &query->counters[c];
+        const struct strings *globs = &counter->limit->login_cookies;
+        if (globs->count == 0 || !set_cookie_read(field, facts->now_ms, &name, &value))
+            continue;
+        char *text = facts_scratch(facts, name.length + 1);
+        if (text == NULL)
+            return;
+        snprintf(text, name.length + 1, "%.*s", (int)name.length, name.text);
+        for (size_t i = 0; i < globs->count; i++)
+            counter->logged_in |= text_glob(globs->items[i], text);
+    }
 }

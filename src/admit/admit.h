@@ -54,5 +54,7 @@ bool admit_would_refuse(const struct admission *admission, const struct claim *c
                         struct decision *refusal);
 /* How long this claim's leaky bucket makes the request wait. */
 int64_t admit_delay_ms(const struct admission *admission, const struct claim *claim);
+/* For each Set-Cookie of the handler's answer, before its status is charged. */
+void admit_note_set_cookie(struct admission *admission, struct span field);
 
 #endif

@@ -33,6 +33,7 @@ struct facts {
     struct addr address;
     char address_text[ADDR_TEXT_SIZE]; /* or "unknown" */
 
+    const char *body; /* NULL unless a condition asks about it, and it is short and has come */
     const char *host;
     bool has_query;
     struct pair_list query, original_query, cookies;

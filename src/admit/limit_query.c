@@ -118,7 +118,7 @@ void limit_query_for_status(struct limit_query *charge, const struct limit_query
 {
     for (size_t i = 0; i < asked->count; i++) {
         const struct counter *counter = &asked->counters[i];
-        if (limit_counts_status(counter->limit, status) &&
+        if (limit_counts_status(counter->limit, status) && !counter->logged_in &&
             !limit_query_would_refuse(asked, counter))
             push_forced(charge, arena, *counter, counter->cost);
     }

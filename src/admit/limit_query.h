@@ -31,6 +31,7 @@ struct counter {
     int64_t extra; /* aligned or not; a bucket's burst; the size of a leaky bucket's queue */
     enum action action;
     bool is_ban, ban_begins; /* the latter: with this request */
+    bool logged_in;          /* the answer sets its limit's `login_cookie` */
     struct limit_result result;
 };
 

@@ -23,9 +23,13 @@ static bool path_holds(const struct paths *paths, const struct strings *patterns
 {
     if (stance == MATCH_NARROWLY)
         return !paths->devious && any_glob(patterns, paths->requested);
-    return any_glob(patterns, paths->served) ||
-           (stance == MATCH_WIDELY && strcmp(paths->requested, paths->served) != 0 &&
-            any_glob(patterns, paths->requested));
+    if (any_glob(patterns, paths->served))
+        return true;
+    /* WordPress and MediaWiki read REQUEST_URI as it is, so /search/a/../../b is a search. */
+    return stance == MATCH_WIDELY &&
+           ((strcmp(paths->requested, paths->served) != 0 &&
+             any_glob(patterns, paths->requested)) ||
+            (paths->literal != NULL && any_glob(patterns, paths->literal)));
 }
 
 /* HEAD costs a handler as much as GET does. Some programs take "post" for POST, and some do not. */
@@ -70,6 +74,14 @@ static bool variable_holds(struct facts *facts, const struct terms *terms, enum 
     return false;
 }
 
+static bool body_holds(const struct facts *facts, const struct strings *patterns,
+                       enum stance stance)
+{
+    if (facts->body != NULL)
+        return any_glob(patterns, facts->body);
+    return vars_announce_body(facts->vars) ? stance == MATCH_WIDELY : any_glob(patterns, "");
+}
+
 static bool plan_holds(struct facts *facts, const struct strings *plans)
 {
     const char *plan = facts_key_for_rule(facts)->plan;
@@ -96,6 +108,7 @@ bool conditions_hold(struct facts *facts, const struct conditions *conditions, e
            (c->params.count == 0 || param_holds(facts, &c->params, stance)) &&
            (c->headers.count == 0 || variable_holds(facts, &c->headers, stance)) &&
            (c->vars.count == 0 || variable_holds(facts, &c->vars, stance)) &&
+           (c->bodies.count == 0 || body_holds(facts, &c->bodies, stance)) &&
            (c->visitor == VISITOR_ANY || visitor_known(facts) == (c->visitor == VISITOR_KNOWN)) &&
            (c->when.count == 0 || any_match(facts, &c->when, stance)) &&
            (c->plans.count == 0 || plan_holds(facts, &c->plans)) &&
@@ -114,4 +127,21 @@ bool match_holds(struct facts *facts, const struct match *match, enum stance sta
     if (*known == NOT_KNOWN)
         *known = conditions_hold(facts, &match->conditions, stance) ? KNOWN_TRUE : KNOWN_FALSE;
     return *known == KNOWN_TRUE;
+}
+
+bool match_wants_body(const struct facts *facts)
+{
+    if (facts->conf->body_paths.count == 0)
+        return false;
+    const int64_t length = vars_content_length(facts->vars);
+    return length > 0 && length <= MATCH_BODY_MAX &&
+           path_holds(&facts->paths, &facts->conf->body_paths, MATCH_WIDELY);
+}
+
+void match_give_body(struct facts *facts, struct span body)
+{
+    /* A glob would not see what follows a NUL. */
+    if (memchr(body.text, '\0', body.length) == NULL)
+        facts->body = arena_copy(&facts->vars->arena, body.text, body.length);
+    facts->matched = NULL;
 }

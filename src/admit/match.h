@@ -17,4 +17,12 @@ enum stance {
 bool conditions_hold(struct facts *facts, const struct conditions *conditions, enum stance stance);
 bool match_holds(struct facts *facts, const struct match *match, enum stance stance);
 
+/* The longest body that a condition can read. */
+#define MATCH_BODY_MAX 4096
+
+/* Whether the request has a body that a condition may ask about. If so, the caller should fetch it
+ * before limits are matched. One that is not given is in doubt. */
+bool match_wants_body(const struct facts *facts);
+void match_give_body(struct facts *facts, struct span body);
+
 #endif

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "admit/client.h"
 #include "admit/match.h"
 
 static bool under_mount(const char *path, const char *mount)
@@ -42,7 +41,8 @@ static int64_t cost_of(struct facts *facts, const struct limit *limit)
     return highest >= 0 ? highest : limit->cost;
 }
 
-bool policy_claim(struct facts *facts, const struct limit *limit, struct claim *claim)
+/* All but the client. */
+static bool start_claim(struct facts *facts, const struct limit *limit, struct claim *claim)
 {
     if (!conditions_hold(facts, &limit->conditions, MATCH_WIDELY))
         return false;
@@ -56,6 +56,21 @@ bool policy_claim(struct facts *facts, const struct limit *limit, struct claim *
             return false;
         claim->cost = 0;
     }
-    claim->client = client_name(facts, &limit->per);
-    return claim->client != NULL;
+    return true;
+}
+
+size_t policy_claims(struct facts *facts, const struct limit *limit,
+                     struct claim claims[CLIENT_NAMES_MAX])
+{
+    const char *names[CLIENT_NAMES_MAX];
+    struct claim claim;
+    const size_t count =
+        start_claim(facts, limit, &claim) ? client_names(facts, &limit->per, names) : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        claim.client = names[i];
+        claim.is_extra = i > 0;
+        claims[i] = claim;
+    }
+    return count;
 }

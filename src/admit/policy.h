@@ -2,7 +2,7 @@
 #ifndef STINTD_ADMIT_POLICY_H
 #define STINTD_ADMIT_POLICY_H
 
-#include "admit/facts.h"
+#include "admit/client.h"
 
 /* What one limit asks of a request. */
 struct claim {
@@ -11,12 +11,15 @@ struct claim {
     const char *client;
     int64_t cost;                        /* 0 if only `running` applies */
     size_t first_counter, counter_count; /* its part of the admission's query */
-    bool over_cap;                       /* the limit only watches, and had no slot free */
+    bool is_extra; /* a further client of the claim before it; see client_names */
+    bool over_cap; /* the limit only watches, and had no slot free */
 };
 
 /* The first that matches, or NULL. */
 const struct handler *policy_handler(struct facts *facts);
-/* False if the limit does not apply, or is free or unlimited for this request. */
-bool policy_claim(struct facts *facts, const struct limit *limit, struct claim *claim);
+/* Returns how many: none if the limit does not apply, or is free or unlimited for this request, and
+ * more than one only if parsers differ on who the client is. */
+size_t policy_claims(struct facts *facts, const struct limit *limit,
+                     struct claim claims[CLIENT_NAMES_MAX]);
 
 #endif

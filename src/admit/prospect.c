@@ -40,10 +40,11 @@ static int64_t odds_of(struct prospect *prospect, const struct conditions *condi
     const enum stance opposite = stance == MATCH_NARROWLY ? MATCH_WIDELY : MATCH_NARROWLY;
     struct conditions settled = *conditions;
     const bool open = settled.methods.count > 0 || settled.params.count > 0 ||
-                      (settled.paths.count > 0 && !prospect->has_path);
+                      settled.bodies.count > 0 || (settled.paths.count > 0 && !prospect->has_path);
     int64_t odds = open ? SOMETIMES : ALWAYS;
 
     settled.methods.count = settled.params.count = settled.when.count = settled.unless.count = 0;
+    settled.bodies.count = 0;
     if (!prospect->has_path)
         settled.paths.count = 0;
     if (!conditions_hold(&prospect->facts, &settled, stance))

@@ -55,6 +55,9 @@ static void check_count(struct loader *loader, const struct section *section)
     if (limit->count == COUNT_TIME && limit->algorithm == SLIDING_LOG)
         refuse(loader, section, "count",
                "count = time would need a sliding-log entry a millisecond; use sliding-counter");
+    if (limit->count != COUNT_STATUS)
+        check_unused(loader, section, "login_cookie", "without count = status");
+    loader->conf->has_login_cookies |= limit->login_cookies.count > 0;
     if (limit->count == COUNT_TIME)
         check_stem_unused(loader, section, "cost", "with count = time, where time is the cost");
 }

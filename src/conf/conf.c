@@ -95,6 +95,22 @@ static void note_fixed_settings(struct loader *loader)
     }
 }
 
+static void note_body_paths(struct loader *loader)
+{
+    struct strings *noted = &loader->conf->body_paths;
+
+    for (size_t i = 0; i < loader->section_count; i++) {
+        const struct section *section = &loader->sections[i];
+        if (!section_is_named(section->kind) || section_conditions(section)->bodies.count == 0)
+            continue;
+        const struct strings *paths = &section_conditions(section)->paths;
+        if (paths->count == 0)
+            *LOADER_PUSH(loader, noted->items, noted->count) = "*";
+        for (size_t p = 0; p < paths->count; p++)
+            *LOADER_PUSH(loader, noted->items, noted->count) = paths->items[p];
+    }
+}
+
 static void load(struct loader *loader, const char *path)
 {
     if (sections_read(loader, path) && !loader->conf->arena.failed) {
@@ -102,6 +118,7 @@ static void load(struct loader *loader, const char *path)
         fill_objects(loader);
         check_configuration(loader, path);
         note_fixed_settings(loader);
+        note_body_paths(loader);
     }
 }
 

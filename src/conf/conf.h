@@ -50,7 +50,7 @@ struct match_list {
 };
 
 struct conditions {
-    struct strings paths, hosts, methods, plans;
+    struct strings paths, hosts, methods, plans, bodies;
     struct netset ips;
     struct terms params, headers, vars;
     struct match_list when, unless;
@@ -121,6 +121,7 @@ struct limit {
     int64_t running, queue, wait_ms, status;
     int count;
     uint8_t statuses[STATUS_END / 8]; /* a bit for each that `count = status` charges */
+    struct strings login_cookies;     /* globs; an answer that sets one is not charged */
     int64_t ban_ms;
     /* A ban is counted as a fixed window that is used up at once; this is its limit, or NULL. */
     struct limit *ban;
@@ -186,6 +187,7 @@ struct conf {
     const char *listen_group, *user, *pid_file, *log;
     bool allows_root; /* the file says user = root, which is all that stint.fcgi takes from it */
     bool trusts_unix; /* `trusted_proxies` has unix: */
+    bool has_login_cookies; /* some limit has */
     struct netset trusted_proxies, exempt, deny;
     const char *client_header; /* its CGI variable */
     int dialect;
@@ -205,10 +207,11 @@ struct conf {
     struct block *blocks;
     size_t handler_count, match_count, limit_count, block_count;
 
-    struct strings hidden;   /* variables read through ${NAME}, which no handler may see */
-    struct terms lacking;    /* settings that hold a stand-in, each with its unset variable */
-    struct terms fixed;      /* the settings that only a restart can change, with their values */
-    struct conf_file *files; /* all that was read but the data files; the main file first */
+    struct strings body_paths; /* globs for the requests whose body a condition may ask about */
+    struct strings hidden;     /* variables read through ${NAME}, which no handler may see */
+    struct terms lacking;      /* settings that hold a stand-in, each with its unset variable */
+    struct terms fixed;        /* the settings that only a restart can change, with their values */
+    struct conf_file *files;   /* all that was read but the data files; the main file first */
     struct data_file **data_files; /* the key file and the address files */
     size_t file_count, data_file_count;
     unsigned holders;

@@ -75,6 +75,12 @@ bool section_has_conditions(const struct section *section)
     return false;
 }
 
+struct conditions *section_conditions(const struct section *section)
+{
+    /* Every named section starts as a [match] does. */
+    return (struct conditions *)((char *)section->object + offsetof(struct match, conditions));
+}
+
 struct place section_place(const struct section *section, const char *key)
 {
     const struct ini_entry *entry = section_entry(section, key);

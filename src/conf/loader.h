@@ -58,6 +58,8 @@ void loader_note_file(struct loader *loader, const char *path, struct stamp stam
 const struct section *loader_section(const struct loader *loader, enum section_kind kind);
 const struct ini_entry *section_entry(const struct section *section, const char *key);
 bool section_has_conditions(const struct section *section);
+/* Of a named section. */
+struct conditions *section_conditions(const struct section *section);
 /* Of that setting, or of the section's header if it has none. */
 struct place section_place(const struct section *section, const char *key);
 /* If the section has that setting, reports the error "KEY does nothing BECAUSE". */

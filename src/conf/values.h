@@ -45,6 +45,8 @@ void parse_methods(struct setting *setting);
 void parse_params(struct setting *setting);
 void parse_headers(struct setting *setting);
 void parse_vars(struct setting *setting);
+void parse_bodies(struct setting *setting);
+void parse_cookie_names(struct setting *setting);
 void parse_plans(struct setting *setting);
 void parse_matches(struct setting *setting);
 void parse_origins(struct setting *setting);

@@ -101,6 +101,28 @@ void parse_methods(struct setting *setting)
     parse_strings(setting, check_method);
 }
 
+static bool check_body(struct setting *setting, char *glob)
+{
+    return setting->section->kind != SECTION_HANDLER ||
+           refuse(setting, glob, "cannot choose a handler, since the body is read afterwards");
+}
+
+void parse_bodies(struct setting *setting)
+{
+    parse_strings(setting, check_body);
+}
+
+static bool check_cookie_name(struct setting *setting, char *glob)
+{
+    return text_made_of(glob, TEXT_TOKEN "?[]") ||
+           refuse(setting, glob, "is not the name of a cookie, or a glob such as logged_in_*");
+}
+
+void parse_cookie_names(struct setting *setting)
+{
+    parse_strings(setting, check_cookie_name);
+}
+
 bool plan_name_valid(struct setting *setting, const char *name)
 {
     const struct conf *conf = setting->loader->conf;

@@ -126,7 +126,8 @@ static void on_visit(void *context, const struct visit *visit)
     if (!admit_plan(admission, &no_overrides))
         return;
     for (size_t i = 0; i < admission->claim_count; i++)
-        replay->scores[admission->claims[i].limit->number].requests++;
+        replay->scores[admission->claims[i].limit->number].requests +=
+            !admission->claims[i].is_extra;
     local_decide(replay->memory, query, visit->line->time_ms);
     replay->memory_filled |= memory_used(replay->memory) + KIB > replay->memory_budget;
     for (size_t i = 0; i < query->count; i++)

@@ -2,6 +2,7 @@
  * slot, the store's verdict and a leaky bucket's turn. */
 #include "config.h"
 
+#include "admit/match.h"
 #include "base/clock.h"
 #include "gateway/request.h"
 
@@ -22,7 +23,7 @@ enum step step_arrive(struct request *request)
                     fairness_make_room(request, RESOURCE_REQUESTS) == FAIRNESS_SHED)) {
         request->has_place = true;
         request->gateway->places_taken++;
-        return STEP_PLAN;
+        return match_wants_body(&admission->facts) ? STEP_PEEK : STEP_PLAN;
     }
     admit_refuse(admission, DECISION_OVERLOADED, 503, "max_requests are already in progress");
     return answer_decision(request);

@@ -5,8 +5,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/match.h"
 #include "base/scratch.h"
 #include "gateway/request.h"
+
+/* No limit has judged the request yet, so a slow body is not waited for. */
+#define PEEK_WITHIN_MS 1000
 
 /* nginx keeps the first request's CONTENT_LENGTH on a subrequest that has no body. */
 static bool is_subrequest(const struct request *request)
@@ -90,6 +94,27 @@ static enum step spool_body(struct request *request, enum step next)
                            request->body_read > before))
         return STEP_WAIT;
     return body_timed_out(request);
+}
+
+enum step step_peek(struct request *request)
+{
+    struct evbuffer *body = request->body.tail;
+
+    if (request->front != NULL && !read_from_front(request, body))
+        return answer_failure(request, 400);
+    if (request->front == NULL)
+        return STEP_FLUSH;
+    if (request->body_read == request->body_length) {
+        const char *text = (const char *)evbuffer_pullup(body, -1);
+        if (text != NULL)
+            match_give_body(&request->admission.facts,
+                            (struct span){text, evbuffer_get_length(body)});
+        return STEP_PLAN;
+    }
+    if (request->front_blocks)
+        task_wake(&request->task);
+    return request->body_ended || request_timed_out(request, PEEK_WITHIN_MS, false) ? STEP_PLAN
+                                                                                    : STEP_WAIT;
 }
 
 enum step step_buffer(struct request *request)

@@ -85,6 +85,14 @@ static bool pass_head(struct request *request, const char *text)
     return added;
 }
 
+static void note_cookies(struct request *request, struct span head)
+{
+    struct span field;
+
+    while (head_next_field(&head, "Set-Cookie", &field))
+        admit_note_set_cookie(&request->admission, field);
+}
+
 /* Reads the head as far as it has come, and charges for its status. */
 static enum parse read_head(struct request *request, const char **text, const char **problem)
 {
@@ -98,6 +106,8 @@ static enum parse read_head(struct request *request, const char **text, const ch
     const enum parse found = *text != NULL
                                  ? head_parse(&request->head, (struct span){*text, length}, problem)
                                  : PARSE_BAD;
+    if (found == PARSE_DONE && request->conf->has_login_cookies)
+        note_cookies(request, (struct span){*text, head->length});
     if (found == PARSE_DONE)
         outcome_note_status(request, head->status ? head->status : head->has_location ? 302 : 200);
     else if (found == PARSE_BAD)

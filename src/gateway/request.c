@@ -16,6 +16,7 @@ static enum step (*const steps[])(struct request *) = {
     [STEP_PROCESS] = step_process, [STEP_SERVE] = step_serve,     [STEP_QUOTA] = step_quota,
     [STEP_SPOOL] = step_spool,     [STEP_CALL] = step_call,       [STEP_RELAY] = step_relay,
     [STEP_DRAIN] = step_drain,     [STEP_OVERRUN] = step_overrun, [STEP_FLUSH] = step_flush,
+    [STEP_PEEK] = step_peek,
 };
 
 void request_enter(struct request *request, enum step step)

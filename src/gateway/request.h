@@ -35,6 +35,7 @@ struct gateway {
 /* Each step is a function that returns the next one, or STEP_WAIT to be run again on a wake. */
 enum step {
     STEP_ARRIVE,
+    STEP_PEEK,   /* reads a short body that a condition asks about */
     STEP_PLAN,   /* waits for the manual bans */
     STEP_BUFFER, /* reads the whole body before admission, so that a slow upload holds no slot */
     STEP_SLOTS,
@@ -152,6 +153,7 @@ bool outcome_pending(struct request *request);
 bool outcome_must_buffer(const struct request *request);
 
 /* body.c: the request's body. */
+enum step step_peek(struct request *request);
 enum step step_buffer(struct request *request);
 enum step step_spool(struct request *request);
 /* Fills the call's body. Returns STEP_RELAY, or the next step if the body is bad. */

@@ -74,3 +74,16 @@ bool head_has_field(const struct head *head, const char *answer, const char *pre
             return true;
     return false;
 }
+
+bool head_next_field(struct span *rest, const char *name, struct span *value)
+{
+    struct span found;
+
+    while (span_next(rest, "\n", value)) {
+        if (span_next(value, ":", &found) && span_is(found, name)) {
+            *value = span_trim(*value);
+            return true;
+        }
+    }
+    return false;
+}

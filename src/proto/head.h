@@ -21,5 +21,8 @@ struct head {
 enum parse head_parse(struct head *head, struct span answer, const char **problem);
 /* Whether a finished head has a field whose name starts with `prefix`, in any letter case. */
 bool head_has_field(const struct head *head, const char *answer, const char *prefix);
+/* Steps through the values of one field of a finished head. Start with `*rest` as the whole head.
+ */
+bool head_next_field(struct span *rest, const char *name, struct span *value);
 
 #endif

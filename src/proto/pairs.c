@@ -199,18 +199,14 @@ enum likeness pairs_name_is(const struct pairs *pairs, const char *wanted, bool 
         name++;
     while (*left == ' ')
         left++;
-    for (; *left != '\0' && !opens_index(left); left++, name++)
+    for (; *left != '\0'; left++, name++)
         if (as_php_spells(*name, any_case) != as_php_spells(*left, any_case) || opens_index(name))
             return NAME_DIFFERS;
-    if (pairs->name.length == strlen(wanted) && strcmp(pairs->name.text, wanted) == 0)
-        return NAME_EXACT;
-    if (!text_starts(name, left))
-        return NAME_DIFFERS;
-    name += strlen(left);
-    if (opens_index(name))
-        return NAME_AS_ARRAY;
-    /* PHP ignores what follows the last index. */
-    return *name == '\0' || *left != '\0' ? NAME_AS_PHP : NAME_DIFFERS;
+    if (*name != '\0')
+        return opens_index(name) ? NAME_AS_ARRAY : NAME_DIFFERS;
+    return pairs->name.length == strlen(wanted) && strcmp(pairs->name.text, wanted) == 0
+               ? NAME_EXACT
+               : NAME_AS_PHP;
 }
 
 unsigned pairs_query_syntaxes(const char *query)

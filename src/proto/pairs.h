@@ -37,7 +37,7 @@ bool pairs_next(struct pairs *pairs);
 /* Decodes the current value into the buffer, after the name. It may hold a NUL. */
 char *pairs_value(const struct pairs *pairs, size_t *length);
 
-/* How the current name compares with `wanted`. Each includes those after it. */
+/* How the current name compares with `wanted`, which has no index. Each includes those after it. */
 enum likeness {
     NAME_DIFFERS,
     NAME_AS_ARRAY, /* PHP makes an array of that name: a[b] */

@@ -48,6 +48,16 @@ static bool has_encoded_slash(const char *path)
     return strstr(path, "%2f") != NULL || strstr(path, "%2F") != NULL;
 }
 
+static char *with_slashes_merged(struct vars *vars, const char *path)
+{
+    char *copy = arena_alloc(&vars->arena, strlen(path) + 1);
+
+    for (char *out = copy; out != NULL && *path != '\0'; path++)
+        if (path[0] != '/' || path[1] != '/')
+            *out++ = *path;
+    return copy;
+}
+
 static void read_requested(struct vars *vars, struct paths *paths)
 {
     const char *uri = vars_filled(vars, "REQUEST_URI");
@@ -64,7 +74,11 @@ static void read_requested(struct vars *vars, struct paths *paths)
         paths->devious = has_encoded_slash(path);
         text_percent_decode(path, "");
     }
-    paths->devious |= uri_normalise(path);
+    const char *literal = strstr(path, "/.") != NULL ? with_slashes_merged(vars, path) : NULL;
+    if (uri_normalise(path)) {
+        paths->devious = true;
+        paths->literal = literal;
+    }
     paths->requested = path;
 }
 
@@ -102,7 +116,7 @@ static void read_served(struct vars *vars, struct paths *paths)
 
 struct paths uri_paths(struct vars *vars)
 {
-    struct paths paths = {NULL, NULL, false};
+    struct paths paths = {.devious = false};
 
     read_requested(vars, &paths);
     read_served(vars, &paths);

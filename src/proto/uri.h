@@ -9,6 +9,7 @@
 struct paths {
     const char *requested; /* what the client asked for, decoded and normalised */
     const char *served;    /* what the web server made of it */
+    const char *literal;   /* `requested` with its dot segments left in; NULL if it had none */
     bool devious;          /* it was sent with a dot segment or an encoded slash */
 };
 

@@ -190,10 +190,11 @@ void stats_note_decision(struct stats *stats, struct admission *admission)
         note_ruling(stats, admission, admission->decision.limit, RULING_REFUSED);
     for (size_t i = 0; fate == FATE_ADMITTED && i < admission->claim_count; i++) {
         const struct claim *claim = &admission->claims[i];
-        note_ruling(stats, admission, claim->limit,
-                    claim->over_cap || admit_would_refuse(admission, claim, &watched)
-                        ? RULING_WOULD_REFUSE
-                        : RULING_ADMITTED);
+        if (!claim->is_extra)
+            note_ruling(stats, admission, claim->limit,
+                        claim->over_cap || admit_would_refuse(admission, claim, &watched)
+                            ? RULING_WOULD_REFUSE
+                            : RULING_ADMITTED);
     }
 
     const int64_t now_ms = clock_steady_ms();

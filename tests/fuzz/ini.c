@@ -93,7 +93,7 @@ static void apply(const struct conf *conf)
     struct memory *memory = memory_new(64 * KIB);
     struct vars vars = {.count = 0};
     struct facts facts;
-    struct claim claim;
+    struct claim claims[CLIENT_NAMES_MAX];
 
     vars_set(&vars, "REMOTE_ADDR", "192.0.2.1");
     vars_set(&vars, "REQUEST_METHOD", "GET");
@@ -104,9 +104,9 @@ static void apply(const struct conf *conf)
     for (int64_t round = 0; round < 3; round++) {
         struct limit_query query = {.count = 0};
         for (size_t i = 0; i < conf->limit_count; i++)
-            if (policy_claim(&facts, &conf->limits[i], &claim))
+            if (policy_claims(&facts, &conf->limits[i], claims) > 0)
                 limit_query_add(&query, &vars.arena, conf->redis.prefix, &conf->limits[i],
-                                claim.quota, claim.client, claim.cost);
+                                claims->quota, claims->client, claims->cost);
         local_decide(memory, &query, NOW_MS + round);
         REQUIRE(query.verdict == VERDICT_PASS ||
                 (round > 0 && limit_query_worst(&query, MODE_ENFORCE)->result.wait_ms > 0));

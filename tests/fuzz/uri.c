@@ -60,7 +60,8 @@ static struct evbuffer *respelt(struct arena *arena, const char *text, enum synt
          pairs_next(&pairs);) {
         value.text = pairs_value(&pairs, &value.length);
         REQUIRE(value.text[value.length] == '\0' && pairs.name.text[pairs.name.length] == '\0');
-        REQUIRE(pairs_name_is(&pairs, pairs.name.text, false) >= NAME_AS_PHP);
+        REQUIRE(strchr(pairs.name.text, ']') != NULL ||
+                pairs_name_is(&pairs, pairs.name.text, false) >= NAME_AS_PHP);
         evbuffer_add_printf(all, "%s=%s&", encoded(arena, pairs.name), encoded(arena, value));
     }
     free(buffer);

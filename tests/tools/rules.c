@@ -4,7 +4,8 @@
  *
  *   load PATH      the mistakes and warnings, then "= 0", or "= 1" if the file is refused
  *   request SIZE   followed by SIZE bytes of FastCGI pairs. "=", then "limit:NAME" for each limit
- *                  that applies and "match:NAME" for each [match] that holds
+ *                  that applies, "client:NAME:CLIENT" for each client that it counts, and
+ *                  "match:NAME" for each [match] that holds
  */
 #include "config.h"
 
@@ -41,14 +42,17 @@ static void match_request(const struct conf *conf, const char *size_text)
 {
     struct vars vars = {0};
     struct facts facts;
-    struct claim claim;
+    struct claim claims[CLIENT_NAMES_MAX];
 
     read_variables(&vars, size_text);
     facts_init(&facts, conf, &vars, clock_wall_ms());
     fputs("=", stderr);
     for (size_t i = 0; i < conf->limit_count; i++) {
-        if (policy_claim(&facts, &conf->limits[i], &claim))
+        const size_t count = policy_claims(&facts, &conf->limits[i], claims);
+        if (count > 0)
             fprintf(stderr, " limit:%s", conf->limits[i].name);
+        for (size_t c = 0; c < count; c++)
+            fprintf(stderr, " client:%s:%s", conf->limits[i].name, claims[c].client);
     }
     for (size_t i = 0; i < conf->match_count; i++) {
         if (match_holds(&facts, &conf->matches[i], MATCH_WIDELY))

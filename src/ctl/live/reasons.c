@@ -109,6 +109,8 @@ static struct trial try_all(struct facts *facts, const struct conditions *c, enu
     try_one(&trial, (struct conditions){.headers = c->headers}, "header",
             terms_text(facts, &c->headers), NULL);
     try_one(&trial, (struct conditions){.vars = c->vars}, "var", terms_text(facts, &c->vars), NULL);
+    try_one(&trial, (struct conditions){.bodies = c->bodies}, "body",
+            c->bodies.count > 0 ? "..." : "", NULL);
     try_one(&trial, (struct conditions){.visitor = c->visitor}, "visitor", visitors[c->visitor],
             NULL);
     try_one(&trial, (struct conditions){.plans = c->plans}, "plan", strings_text(facts, &c->plans),

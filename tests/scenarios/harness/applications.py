@@ -76,6 +76,7 @@ def dokuwiki(site):
     site.write(top / "conf/local.php", """<?php
         $conf['savedir'] = DOKU_INC . 'data';
         $conf['useacl'] = 1;
+        $conf['allowdebug'] = 1;
         $conf['updatecheck'] = 0;
         $conf['dnslookups'] = 0;""")
 

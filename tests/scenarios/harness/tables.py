@@ -65,6 +65,10 @@ class Table:
         """Those that apply to a request. It takes `method`, and the options of variables()."""
         return self._names("limit:", target, **options)
 
+    def clients(self, limit: str, target: str = "/", **options: Any) -> set[str]:
+        """Those that the limit counts the request under."""
+        return self._names(f"client:{limit}:", target, **options)
+
     def matches(self, target: str = "/", **options: Any) -> set[str]:
         """The [match] sections that hold for it."""
         return self._names("match:", target, **options)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import applications, manual, programs, setups, wait_until
+from harness import applications, fastcgi, gateways, manual, programs, setups, wait_until
 from harness.desk import HTML, Desk, cookie_of
 from harness.rules import HANDLER, findings
 
@@ -154,7 +154,7 @@ def test_dokuwiki_logins(site):
     assert "dokuwiki-guesses" in guesses[-1].text and guesses[-2].status == 200
 
 
-def test_wordpress_logins_and_xmlrpc_on_their_urls_alone(site):
+def test_wordpress_logins_and_xmlrpc(site):
     desk = Desk(site, applications.with_limits(site, "wordpress"))
     assert {desk.post("/wp-login.php?status=302").status for _ in range(6)} == {302}
     assert [desk.post(path).status for path in [
@@ -162,3 +162,40 @@ def test_wordpress_logins_and_xmlrpc_on_their_urls_alone(site):
         "/wp-login.php?action=x", "/wp-login.php"]] == [200] * 5 + [429]
     assert desk.get("/wp-login.php").status == 200
     assert [desk.post("/xmlrpc.php").status for _ in range(31)] == [200] * 30 + [429]
+
+
+def test_a_login_that_sets_its_cookie_is_not_charged(site):
+    app = site.recorder(lambda request: b"set-cookie: wordpress_test_cookie=1\r\n"
+                        b"Set-Cookie: wordpress_logged_in_0a=%b\r\n\r\n" % request.body)
+    gateway = site.stintd(applications.with_limits(site, "wordpress")
+                          + f"[handler app]\nfastcgi = {app.address}")
+    assert {gateway.post("/wp-login.php", b"tester; path=/").status for _ in range(6)} == {200}
+    deletions = [b"", b"%20; Max-Age=0", b"+; expires=Thu, 01-Jan-1970 00:00:01 GMT"]
+    assert [gateway.post("/wp-login.php", value).status for value in deletions * 2] == [
+        200] * 5 + [429]
+
+
+@pytest.mark.parametrize("server", ["apache", "lighttpd"])
+def test_asking_git_for_news_meets_no_pack_limit(site, server):
+    applications.forge(site)
+    applications.presets(site)
+    gateway = site.stintd("[stintd]\ninclude = presets/git-http.ini\n"
+                          "[limit packs]\nwhen = git-http-fetch\nrate = 1/hour\n"
+                          + manual.block("apache", GIT, "ini"))
+    backend = "/usr/lib/git-core/git-http-backend"
+    before = {"apache": f"ScriptAlias /git {backend}\n"
+                        "<Location /git>\nRequire all granted\n</Location>\n",
+              "lighttpd": f'alias.url += ("/git" => "{backend}")\n'
+                          + manual.block("lighttpd", "The daemon")}
+    web = setups.web_server(site, server, before[server] + manual.block(server, GIT))
+    url, version = f"{web.url}/git/r.git", ["-c", "protocol.version=2"]
+    applications.git(site, *version, "clone", url, "first")
+    assert "refs/heads/main" in applications.git(site, *version, "ls-remote", url).stdout
+    applications.git(site, *version, "-C", "first", "fetch")
+    assert "429" in applications.git(site, *version, "clone", url, "second", check=False).stderr
+    # What is too long to read, or is not there within a second, may be a fetch.
+    news, target = b"0014command=ls-refs\n0000", "/git/r.git/git-upload-pack"
+    assert gateway.post(target, news.ljust(4097), addr="127.0.0.1").status == 429
+    if server == "apache":
+        assert gateway.connect().exchange(fastcgi.request(
+            gateways.variables("POST", target, news, addr="127.0.0.1"), b"")[:-8]).status == 429

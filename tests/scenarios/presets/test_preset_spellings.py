@@ -4,51 +4,28 @@ A row is a request, whether it is costly, and what shows that the real applicati
 """
 import pytest
 
-from harness import applications, manual, setups
+from harness import applications, manual
+from harness.marking import FORM, Marked, cheap, costly
 
 pytestmark = pytest.mark.once
 
 GIT = "cgit, gitweb and git over HTTP"
-FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+# Only in the log of that file does a link lead back to it.
+OF_FILE = "/log/f.txt?showmsg=1"
 GZIP = "\x1f\x8b"
 
 
-def costly(mark, *requests):
-    return [(request, True, mark) for request in requests]
-
-
-def cheap(mark, *requests):
-    return [(request, False, mark) for request in requests]
-
-
-def assert_rows(site, name, rows, handlers, config):
-    """A request is a target, or a target with a form's text or with headers."""
-    applications.presets(site)
-    site.stintd(f"[stintd]\ninclude = presets/{name}.ini\n{handlers}"
-                f"[limit marked]\nwhen = {name}-costly\nrate = 9999/hour")
-    web = setups.web_server(site, "lighttpd", manual.block("lighttpd", "The daemon") + config)
-    wrong = []
-    for request, is_costly, mark in rows:
-        target, more = (request, {}) if isinstance(request, str) else request
-        answer = (web.post(target, more.encode(), headers=FORM) if isinstance(more, str)
-                  else web.get(target, headers=more))
-        if ("X-RateLimit-Limit" in answer.headers) != is_costly:
-            wrong.append(f"{request} is not {'costly' if is_costly else 'cheap'}")
-        if mark not in str(answer.headers) + answer.body.decode("latin-1"):
-            wrong.append(f"{request} got {answer.status} without {mark!r}")
-    assert not wrong, "\n".join(wrong)
-
-
-def assert_git_rows(site, name, rows):
+def forge(site, name):
     applications.forge(site)
-    assert_rows(site, name, rows, manual.block("apache", GIT, "ini"),
-                manual.block("lighttpd", GIT) + 'alias.url += ("/cgit" => '
-                '"/usr/lib/cgit/cgit.cgi", "/gitweb" => "/usr/share/gitweb/gitweb.cgi")')
+    return Marked(site, name, manual.block("apache", GIT, "ini"),
+                  manual.block("lighttpd", GIT) + 'alias.url += ("/cgit" => '
+                  '"/usr/lib/cgit/cgit.cgi", "/gitweb" => "/usr/share/gitweb/gitweb.cgi")')
 
 
 def test_cgit(site):
     top = "/cgit/r.git"
-    assert_git_rows(site, "cgit", [
+    marked = forge(site, "cgit")
+    marked.assert_rows([
         *costly("class='blame", f"{top}/blame/f.txt", f"{top}//%62lame/f.txt",
                 f"{top}/tree/../blame/f.txt", "/cgit?url=r.git/blame/f.txt",
                 "/cgit/?%75rl=/r.git%2Fblame%2Ff.txt", "/cgit?r=r.git&p=blame&path=f.txt",
@@ -70,12 +47,24 @@ def test_cgit(site):
                "/cgit?url=r.git/tree/f.txt"),
         *cheap("class='ls-blob", (f"{top}/tree/", "p=blame&url=r.git/blame/f.txt")),
         *cheap("refs/heads/main", f"{top}/info/refs"),
+        *costly(GZIP, "/cgit?url&r.git/snapshot/r-main.tar.gz"),
+        *costly("class='blame", "/cgit?r=r.git&p&blame&path=f.txt"),
+        *costly(OF_FILE, "/cgit?url=r.git/tree/f.txt&p=log",
+                "/cgit?url=r.git/x/f.txt&url=r.git/log"),
+        *cheap("<feed", f"{top}/atom/", "/cgit?url=r.git/atom/", "/cgit?r=r.git&p=atom"),
     ])
+    marked.assert_spellings(40, ["p=tree", "url=r.git/tree/f.txt", "r=r.git", "url=", "z=1"], {
+        "class='blame": [f"{top}/blame/f.txt", "/cgit?url=r.git/blame/f.txt",
+                         "/cgit?r=r.git&p=blame&path=f.txt"],
+        GZIP: ["/cgit?url=r.git/snapshot/r-main.tar.gz"],
+        OF_FILE: [f"{top}/log/?path=f.txt", "/cgit?url=r.git/log/f.txt",
+                  "/cgit?r=r.git&p=log&path=f.txt"]})
 
 
 def test_gitweb(site):
     top = "/gitweb?p=r.git"
-    assert_git_rows(site, "gitweb", [
+    marked = forge(site, "gitweb")
+    marked.assert_rows([
         *costly('class="blame"', f"{top};a=blame;f=f.txt", f"{top}&a=%62lame&f=f.txt",
                 f"{top};a=blame;a=tree;f=f.txt", f"{top};a=blame_incremental;f=f.txt",
                 "/gitweb/r.git/blame/main:/f.txt", "/gitweb/r.git/blame?f=f.txt",
@@ -88,14 +77,21 @@ def test_gitweb(site):
         *costly('class="history"', f"{top};a=history;f=f.txt", "/gitweb/r.git/history/main:/f.txt"),
         *cheap("r.git", "/gitweb"),
         *cheap("second", top, f"{top};a=shortlog", f"{top};a=blob;f=f.txt", "/gitweb/r.git/commit"),
+        *costly('class="blame"', *((method, "/gitweb", b"p=r.git&a=blame&f=f.txt", FORM)
+                                   for method in ["PUT", "PATCH"])),
+        *costly("f.txt history", f"{top};a=atom;f=f.txt", "/gitweb/r.git/rss/main:/f.txt"),
     ])
+    marked.assert_spellings(12, ["a=tree", "a=", "z=1"], {
+        'class="blame"': [f"{top};a=blame;f=f.txt"],
+        "f.txt history": ["/gitweb/r.git/atom?f=f.txt"]})
 
 
 def test_dokuwiki(site):
     applications.dokuwiki(site)
     site.php_fpm(extensions=True)
     top = "/dokuwiki/doku.php"
-    assert_rows(site, "dokuwiki", [
+    marked = Marked(site, "dokuwiki", applications.PHP, "")
+    marked.assert_rows([
         *costly("mode_search", *(f"{top}?q=wiki&{action}" for action in [
             "do=search", "do[search]=1", "do=SEARCH", "+do=search", "do=s-e.a0rch",
             "do=search_x", "do=show&do=search", "do=show&do%5Bsearch%5D=", "do=;search"]),
@@ -110,15 +106,21 @@ def test_dokuwiki(site):
         *cheap("mode_show", "/dokuwiki/doku.php?id=wiki:welcome", f"{top}?do=show"),
         *cheap("mode_login", f"{top}?do=login&sectok="),
         *cheap("PNG", "/dokuwiki/lib/exe/fetch.php?media=wiki:dokuwiki-128.png"),
-    ], applications.PHP, "")
+        *costly("no cachefile used", f"{top}?id=wiki:welcome&purge=true"),
+    ])
+    marked.assert_spellings(40, ["do=show", "do=", "idx=", "z=1"], {
+        "mode_search": [f"{top}?q=wiki&do=search"], "mode_index": [f"{top}?idx=wiki"]})
 
 
 def test_mediawiki(site):
     applications.mediawiki(site)
     site.php_fpm(extensions=True)
     top = "/w/index.php"
+    marked = Marked(site, "mediawiki", applications.PHP, """
+        server.modules += ("mod_rewrite")
+        url.rewrite-once = ("^/wiki/([^?]*)" => "/w/index.php/$1${qsa}")""")
     # With a parameter such as x, it serves an odd spelling instead of redirecting it.
-    assert_rows(site, "mediawiki", [
+    marked.assert_rows([
         *costly("action-history", f"{top}?title=Main_Page&action=history",
                 f"{top}/Main_Page?action=view&+action=HISTORY", "/wiki/Main_Page?action=history",
                 (top, "title=Main_Page&action=history")),
@@ -132,6 +134,8 @@ def test_mediawiki(site):
                "/wiki/Special_relativity", "/wiki/Category:Pages"),
         *cheap("MediaWiki has been installed", f"{top}?title=Main_Page&action=raw"),
         *cheap("text/css", "/w/load.php?modules=site.styles&only=styles"),
-    ], applications.PHP, """
-        server.modules += ("mod_rewrite")
-        url.rewrite-once = ("^/wiki/([^?]*)" => "/w/index.php/$1${qsa}")""")
+        *costly("Error generating thumbnail", "/w/thumb.php?f=A.png&w=99"),
+    ])
+    marked.assert_spellings(15, ["action=view", "action=raw", "title=Main_Page", "z=1"], {
+        "action-history": [f"{top}?title=Main_Page&action=history"],
+        "mw-special-Allpages": [f"{top}/Special:AllPages?x", f"{top}?title=Special:AllPages&x"]})
