@@ -15,6 +15,7 @@ AM_CFLAGS = $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS)
 
 include src/local.am
+include src/apache/local.am
 
 nodist_libstintd_a_SOURCES = embedded/script.c embedded/refusal.c embedded/status.c
 nodist_libstintd_a_SOURCES += embedded/read_clock.c embedded/set_override.c

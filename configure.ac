@@ -6,6 +6,7 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.13 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 m4_include([build-aux/probes.m4])
+m4_include([build-aux/apache.m4])
 
 AC_PROG_CC
 dnl From Autoconf 2.70 on, the line above asks for C99 too.
@@ -90,6 +91,7 @@ STINTD_WANT([libarchive], [archive.h], [archive_read_support_filter_xz], [archiv
 
 STINTD_TIME_64
 STINTD_HARDENING
+STINTD_APACHE
 
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
@@ -106,6 +108,7 @@ AC_SUBST([STRICT_CFLAGS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AC_MSG_NOTICE([The Apache module, mod_stintd: $have_module])
 AC_MSG_NOTICE([TLS towards Redis: $have_tls])
 AC_MSG_NOTICE([JSON logs and address lists (Jansson): $have_jansson])
 AC_MSG_NOTICE([bzip2, xz and zstd logs (libarchive): $have_libarchive])

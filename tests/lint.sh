@@ -9,8 +9,12 @@ set -u
 # passed is not tried again until it, a header or the linter changes.
 tidy() {
     file=$1 passed=build/tidy/$(echo "$1" | tr / -)
-    set -- -std=c99 -DHAVE_CONFIG_H -Ibuild/release -Isrc -include config.h \
-        -DSYSCONFDIR='"/etc"' -DRUNSTATEDIR='"/run"'
+    # shellcheck disable=SC2046 # several flags
+    case $file in
+    src/apache/*) set -- $(sed -n 's/^APACHE_CPPFLAGS = //p' build/release/Makefile) ;;
+    *) set -- -DHAVE_CONFIG_H -Ibuild/release -include config.h ;;
+    esac
+    set -- -std=c99 -Isrc "$@" -DSYSCONFDIR='"/etc"' -DRUNSTATEDIR='"/run"'
     sources=$(cc -M -MT '' "$@" "$file") || return
     # shellcheck disable=SC2046 # a list of files
     sum=$({ ls -lL "$(command -v clang-tidy)" &&

@@ -10,7 +10,8 @@ packages="gcc libc6-dev make autoconf automake
 unpacked=
 [ "$1" = build ] || packages="$packages redis-server lighttpd cgit git curl"
 [ "$1" = demo ] ||
-    packages="$packages libcmocka-dev clang-format clang-tidy shellcheck flake8 lua-check"
+    packages="$packages libcmocka-dev clang-format clang-tidy shellcheck flake8 lua-check
+        apache2-dev"
 if [ "$1" != demo ] && [ "$1" != build ]; then
     packages="$packages python3-pytest python3-pytest-xdist python3-hypothesis python3-redis
         apache2-bin libapache2-mod-fcgid nginx php-fpm php-cgi gitweb libcgi-pm-perl spawn-fcgi
@@ -20,7 +21,9 @@ if [ "$1" != demo ] && [ "$1" != build ]; then
     packages="$packages bmake libfaketime libpopt0 mandoc original-awk tcc zstd"
     unpacked="$unpacked logrotate"
     packages="$packages libnginx-mod-http-lua lua-nginx-redis php-redis wrk nutcracker"
-    unpacked="$unpacked fcgiwrap"
+    unpacked="$unpacked fcgiwrap apache2-suexec-custom libapache2-mod-evasive"
+    unpacked="$unpacked libapache2-mod-php"
+    packages="$packages libfcgi-perl"
 fi
 case $1 in
 portability)
@@ -52,6 +55,9 @@ unpack() {
         mkdir -p "$folder.new"
         (
             cd "$folder.new"
+            # libapache2-mod-php only names the package of the present PHP.
+            [ "$package" != libapache2-mod-php ] ||
+                package=$(apt-cache depends "$package" | awk '/Depends:/ { print $2; exit }')
             set -- -qq -o APT::Sandbox::User="$(id -un)" download "$package"
             apt-get "$@" || { as_root apt-get -q update || true; apt-get "$@"; }
             dpkg -x ./*.deb .

@@ -36,16 +36,39 @@ bool admit_is_staff_page(const struct admission *admission)
            (handler->builtin == BUILTIN_METRICS || handler->builtin == BUILTIN_STATUS);
 }
 
+struct question admit_usual_question(const struct conf *conf)
+{
+    for (size_t i = 0; i < conf->handler_count; i++)
+        if (conf->handlers[i].kind != HANDLER_BUILTIN)
+            return (struct question){.kind = QUESTION_FORWARD};
+    return (struct question){.kind = QUESTION_PAGE, .from_module = true};
+}
+
+/* A built-in page must not stand in for an error page, which may be that of its own password. */
+static const struct handler *choose_handler(struct admission *admission)
+{
+    const struct question *question = &admission->question;
+
+    if (question->kind == QUESTION_FORWARD)
+        return policy_handler(&admission->facts);
+    return question->from_module &&
+                   (question->kind == QUESTION_PAGE || question->kind == QUESTION_BUILTIN)
+               ? policy_builtin(&admission->facts)
+               : NULL;
+}
+
 bool admit_identify(struct admission *admission, const struct conf *conf, struct vars *vars,
                     int64_t now_ms)
 {
     struct facts *facts = &admission->facts;
 
     facts_init(facts, conf, vars, now_ms);
+    if (admission->question.from_module)
+        facts_note_virtual_host(facts, admission->question.foreign_host);
     if (facts_address_in(facts, &conf->deny))
         admit_refuse(admission, DECISION_DENIED, 403,
                      "requests from this address are not accepted");
-    admission->handler = policy_handler(facts);
+    admission->handler = choose_handler(admission);
     if (facts_address_in(facts, &conf->exempt))
         admission->exemption = EXEMPT_ADDRESS;
 
@@ -55,7 +78,8 @@ bool admit_identify(struct admission *admission, const struct conf *conf, struct
     }
     if (vars_content_length(vars) == LENGTH_INVALID)
         return admit_refuse(admission, DECISION_BAD_REQUEST, 400, "CONTENT_LENGTH is not a number");
-    if (admission->handler == NULL && !vars->arena.failed)
+    if (admission->handler == NULL && admission->question.kind == QUESTION_FORWARD &&
+        !vars->arena.failed)
         return admit_refuse(admission, DECISION_NO_HANDLER, 404, "no handler matches this request");
     return undecided(admission);
 }
@@ -112,6 +136,21 @@ enum exemption admit_exemption(const struct admission *admission, const struct l
                : admission->exemption;
 }
 
+/* Takes from a claim what this kind of question does not ask. Returns whether any is left. */
+static bool narrow_claim(const struct question *question, struct claim *claim)
+{
+    const struct limit *limit = claim->limit;
+
+    claim->takes_slots = question->kind == QUESTION_FORWARD || question->from_module;
+    claim->runs = question->kind != QUESTION_PASSWORD;
+    if (question->kind != QUESTION_ERROR_PAGE &&
+        (question->kind != QUESTION_PASSWORD || limit_counts_status(limit, 401)))
+        return true;
+    claim->checks_ban = claim->cost > 0 && limit->ban != NULL;
+    claim->cost = 0;
+    return claim->checks_ban || (claim->runs && limit->running > 0);
+}
+
 static void add_claim(struct admission *admission, struct claim claim)
 {
     struct arena *arena = &admission->facts.vars->arena;
@@ -124,6 +163,9 @@ static void add_claim(struct admission *admission, struct claim claim)
     claim.first_counter = query->count;
     limit_query_add(query, arena, admission->facts.conf->redis.prefix, claim.limit, claim.quota,
                     claim.client, claim.cost);
+    if (claim.checks_ban)
+        limit_query_add_ban(query, arena, admission->facts.conf->redis.prefix, claim.limit,
+                            claim.quota, claim.client);
     claim.counter_count = query->count - claim.first_counter;
     claims[admission->claim_count++] = claim;
     admission->claims = claims;
@@ -141,7 +183,8 @@ static void add_claims(struct admission *admission, enum mode mode)
             continue;
         const size_t count = policy_claims(&admission->facts, limit, claims);
         for (size_t c = 0; c < count; c++)
-            add_claim(admission, claims[c]);
+            if (narrow_claim(&admission->question, &claims[c]))
+                add_claim(admission, claims[c]);
     }
 }
 
@@ -150,7 +193,8 @@ static void find_block(struct admission *admission, enum mode mode)
 {
     const struct conf *conf = admission->facts.conf;
 
-    if (admission->exemption == EXEMPT_ADDRESS || admission->exemption == EXEMPT_STAFF_PAGE)
+    if (admission->exemption == EXEMPT_ADDRESS || admission->exemption == EXEMPT_STAFF_PAGE ||
+        admission->question.kind == QUESTION_PASSWORD)
         return;
     for (size_t i = 0; admission->block == NULL && i < conf->block_count; i++)
         if (conf->blocks[i].mode == (int)mode &&

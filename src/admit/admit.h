@@ -12,18 +12,20 @@
 #include "admit/decision.h"
 #include "admit/overrides.h"
 #include "admit/policy.h"
+#include "admit/question.h"
 
 /* Why a limit is not asked about a request. */
 enum exemption { EXEMPT_NOT, EXEMPT_STAFF_PAGE, EXEMPT_ADDRESS, EXEMPT_BY_HAND, EXEMPT_QUOTA_PAGE };
 
-/* Set `query`, and `skipped` if need be; leave the rest zero. All that is added lives in the arena
- * of the request's variables. */
+/* Set `query`, and `question` and `skipped` if need be; leave the rest zero. All that is added
+ * lives in the arena of the request's variables. */
 struct admission {
     struct limit_query *query; /* empty; admit_plan fills it for the store */
     const bool *skipped;       /* for each limit, whether to leave it out; or NULL */
+    struct question question;
 
     struct facts facts;
-    const struct handler *handler;
+    const struct handler *handler;   /* NULL if the web server runs the page */
     const struct override *override; /* good only while the list given to admit_plan is */
     enum exemption exemption;        /* from every limit */
     struct claim *claims;            /* of the limits that apply; the enforced ones come first */
@@ -33,6 +35,9 @@ struct admission {
     bool admitted; /* no limit refused it, though the quota page still may */
     struct decision decision;
 };
+
+/* For stintctl: a verdict if the configuration has no handler that forwards, else forwarding. */
+struct question admit_usual_question(const struct conf *conf);
 
 /* Each of the three returns whether the request may go on. */
 bool admit_identify(struct admission *admission, const struct conf *conf, struct vars *vars,

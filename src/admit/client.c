@@ -14,7 +14,7 @@ static struct span value_of(struct facts *facts, const struct source *source, si
     case SOURCE_PATH:
         return span_of(facts->paths.requested);
     case SOURCE_HOST:
-        return span_of(facts_host(facts));
+        return span_of(facts_true_host(facts));
     case SOURCE_COOKIE:
     case SOURCE_PARAM:
         return params_value(facts, source, reading);

@@ -81,6 +81,19 @@ bool facts_address_in(const struct facts *facts, const struct netset *set)
     return netset_contains(set, &as_sent);
 }
 
+void facts_note_virtual_host(struct facts *facts, bool foreign_host)
+{
+    const char *name = vars_filled(facts->vars, "SERVER_NAME");
+
+    facts->server_name = name != NULL ? text_lower(arena_strdup(&facts->vars->arena, name)) : NULL;
+    facts->foreign_host = foreign_host && facts->server_name != NULL;
+}
+
+const char *facts_true_host(struct facts *facts)
+{
+    return facts->foreign_host ? facts->server_name : facts_host(facts);
+}
+
 const char *facts_host(struct facts *facts)
 {
     if (facts->host == NULL)

@@ -35,6 +35,8 @@ struct facts {
 
     const char *body; /* NULL unless a condition asks about it, and it is short and has come */
     const char *host;
+    const char *server_name; /* of the virtual host, if the web server vouches for it; else NULL */
+    bool foreign_host;       /* `host` is none of that virtual host's names */
     bool has_query;
     struct pair_list query, original_query, cookies;
     char *scratch;
@@ -48,7 +50,11 @@ struct facts {
 /* Under nginx this also joins a repeated `client_header` in `vars`. */
 void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars, int64_t now_ms);
 bool facts_address_in(const struct facts *facts, const struct netset *set);
+/* Believes SERVER_NAME to be the virtual host's own name, whatever the client sent. */
+void facts_note_virtual_host(struct facts *facts, bool foreign_host);
 const char *facts_host(struct facts *facts);
+/* The same, but the virtual host's name in place of one that the client made up. */
+const char *facts_true_host(struct facts *facts);
 /* QUERY_STRING. Also fills in `original_query`: the one that a rewrite replaced. */
 const struct pair_list *facts_query(struct facts *facts);
 const struct pair_list *facts_cookies(struct facts *facts);

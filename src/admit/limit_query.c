@@ -69,6 +69,12 @@ void limit_query_add(struct limit_query *query, struct arena *arena, const char 
                  .action = limit->count == COUNT_REQUESTS ? ACTION_CHARGE : ACTION_CHECK,
              });
     }
+    limit_query_add_ban(query, arena, prefix, limit, quota, client);
+}
+
+void limit_query_add_ban(struct limit_query *query, struct arena *arena, const char *prefix,
+                         const struct limit *limit, const struct quota *quota, const char *client)
+{
     /* Everyone whose address is not known would share the ban. */
     if (limit->ban == NULL || is_unknown(client))
         return;
@@ -160,7 +166,8 @@ static struct counter *due_ban(struct limit_query *query)
 
     for (size_t i = 0; i < query->count; i++) {
         struct counter *counter = &query->counters[i];
-        if (counter->is_ban && used_up && counter->result.wait_ms == 0 && !counter->ban_begins)
+        if (counter->is_ban && used_up && counter->limit == query->counters[i - 1].limit->ban &&
+            counter->result.wait_ms == 0 && !counter->ban_begins)
             return counter;
         used_up = !counter->is_ban && (counter->result.wait_ms > 0 ||
                                        (used_up && counter->limit == query->counters[i - 1].limit));

@@ -59,6 +59,9 @@ struct limit_query {
 void limit_query_add(struct limit_query *query, struct arena *arena, const char *prefix,
                      const struct limit *limit, const struct quota *quota, const char *client,
                      int64_t cost);
+/* Only the check of its ban, if it has one. */
+void limit_query_add_ban(struct limit_query *query, struct arena *arena, const char *prefix,
+                         const struct limit *limit, const struct quota *quota, const char *client);
 /* After the last limit_query_add. A store then gives the results and the verdict as they stand, and
  * changes nothing: no charge, TTL, ban or remembered refusal. */
 void limit_query_make_peek(struct limit_query *query);

@@ -82,6 +82,14 @@ static bool body_holds(const struct facts *facts, const struct strings *patterns
     return vars_announce_body(facts->vars) ? stance == MATCH_WIDELY : any_glob(patterns, "");
 }
 
+static bool host_holds(struct facts *facts, const struct strings *patterns, enum stance stance)
+{
+    if (stance == MATCH_NARROWLY)
+        return any_glob(patterns, facts_true_host(facts));
+    return any_glob(patterns, facts_host(facts)) ||
+           (facts->server_name != NULL && any_glob(patterns, facts->server_name));
+}
+
 static bool plan_holds(struct facts *facts, const struct strings *plans)
 {
     const char *plan = facts_key_for_rule(facts)->plan;
@@ -103,7 +111,7 @@ bool conditions_hold(struct facts *facts, const struct conditions *conditions, e
 
     return (c->paths.count == 0 || path_holds(&facts->paths, &c->paths, stance)) &&
            (c->methods.count == 0 || method_holds(facts->vars, &c->methods, stance)) &&
-           (c->hosts.count == 0 || any_glob(&c->hosts, facts_host(facts))) &&
+           (c->hosts.count == 0 || host_holds(facts, &c->hosts, stance)) &&
            (!c->ips.given || facts_address_in(facts, &c->ips)) &&
            (c->params.count == 0 || param_holds(facts, &c->params, stance)) &&
            (c->headers.count == 0 || variable_holds(facts, &c->headers, stance)) &&

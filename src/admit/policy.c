@@ -13,17 +13,28 @@ static bool under_mount(const char *path, const char *mount)
     return text_starts(path, mount) && (path[strlen(mount)] == '/' || path[strlen(mount)] == '\0');
 }
 
-const struct handler *policy_handler(struct facts *facts)
+static const struct handler *first_handler(struct facts *facts, bool builtin_only)
 {
     const struct conf *conf = facts->conf;
 
     for (size_t i = 0; i < conf->handler_count; i++) {
         const struct handler *handler = &conf->handlers[i];
-        if (under_mount(facts->paths.served, handler->mount) &&
+        if ((!builtin_only || handler->kind == HANDLER_BUILTIN) &&
+            under_mount(facts->paths.served, handler->mount) &&
             conditions_hold(facts, &handler->conditions, MATCH_SERVED))
             return handler;
     }
     return NULL;
+}
+
+const struct handler *policy_handler(struct facts *facts)
+{
+    return first_handler(facts, false);
+}
+
+const struct handler *policy_builtin(struct facts *facts)
+{
+    return first_handler(facts, true);
 }
 
 /* The highest of the costs that match. A discount must be earned as strictly as an exemption. */

@@ -11,12 +11,16 @@ struct claim {
     const char *client;
     int64_t cost;                        /* 0 if only `running` applies */
     size_t first_counter, counter_count; /* its part of the admission's query */
-    bool is_extra; /* a further client of the claim before it; see client_names */
-    bool over_cap; /* the limit only watches, and had no slot free */
+    bool is_extra;    /* a further client of the claim before it; see client_names */
+    bool over_cap;    /* the limit only watches, and had no slot free */
+    bool takes_slots; /* the request's end will be known */
+    bool runs;        /* a page will run, so `running` applies */
+    bool checks_ban;  /* though it has no cost */
 };
 
 /* The first that matches, or NULL. */
 const struct handler *policy_handler(struct facts *facts);
+const struct handler *policy_builtin(struct facts *facts);
 /* Returns how many: none if the limit does not apply, or is free or unlimited for this request, and
  * more than one only if parsers differ on who the client is. */
 size_t policy_claims(struct facts *facts, const struct limit *limit,

@@ -118,9 +118,13 @@ void check_configuration(struct loader *loader, const char *path)
         else if (section->kind == SECTION_LIMIT)
             check_limit(loader, section);
     }
-    if (conf->handler_count == 0 && loader->report->errors == 0)
-        report_error(loader->report, whole,
-                     "there is no [handler NAME] section, so no request could be served");
+    if (conf->handler_count == 0 && loader->report->errors == 0 &&
+        (loader->section_count == 0 || conf->role == CONF_FOR_ONESHOT))
+        report_error(
+            loader->report, whole,
+            conf->role == CONF_FOR_ONESHOT
+                ? "there is no [handler NAME] section, so no request could be served"
+                : "there is no [handler NAME], [limit NAME] or other section, so nothing to do");
     if (conf->role == CONF_FOR_ONESHOT && !conf->redis.enabled)
         report_error(loader->report, whole,
                      "stint.fcgi needs a [redis] section, since its processes share no memory");

@@ -45,6 +45,8 @@ static void tell_request(struct trace *trace)
     tell(ctl, "host", facts_host(facts));
     tell(ctl, "path", facts->paths.served);
     tell(ctl, "handler", chosen != NULL ? chosen->name : NULL);
+    if (chosen == NULL && trace->admission.question.kind != QUESTION_FORWARD)
+        ctl_say(ctl, "%-8s none: the web server runs the page, if the verdict lets it", "handler");
 
     json_open(&ctl->out, "handlers_passed", '[');
     for (size_t i = 0; i < ctl->conf->handler_count; i++) {
@@ -56,8 +58,11 @@ static void tell_request(struct trace *trace)
         json_text(&ctl->out, "name", handler->name);
         json_text(&ctl->out, "why", why);
         json_close(&ctl->out, '}');
-        ctl_say(ctl, "%-8s not %s: %s", chosen == NULL && i == 0 ? "handler" : "", handler->name,
-                why);
+        ctl_say(ctl, "%-8s not %s: %s",
+                trace->admission.question.kind == QUESTION_FORWARD && chosen == NULL && i == 0
+                    ? "handler"
+                    : "",
+                handler->name, why);
     }
     json_close(&ctl->out, ']');
 }
@@ -207,7 +212,8 @@ static void tell_decision(struct trace *trace)
 static void plan(struct trace *trace, struct vars *vars)
 {
     trace->query = (struct limit_query){.count = 0};
-    trace->admission = (struct admission){.query = &trace->query};
+    trace->admission = (struct admission){.query = &trace->query,
+                                          .question = admit_usual_question(trace->ctl->conf)};
     admit_identify(&trace->admission, trace->ctl->conf, vars, clock_wall_ms());
     admit_plan(&trace->admission, &trace->overrides);
     ctl_must(vars->arena.failed ? NULL : vars);
@@ -216,8 +222,8 @@ static void plan(struct trace *trace, struct vars *vars)
 /* Whether the script changes the plan: it finds a handler, or brings a limit under the same one. */
 static bool matters(const struct admission *with, const struct admission *without)
 {
-    if (without->handler == NULL || with->handler != without->handler)
-        return without->handler == NULL && with->handler != NULL &&
+    if (without->decision.kind == DECISION_NO_HANDLER || with->handler != without->handler)
+        return without->decision.kind == DECISION_NO_HANDLER && with->handler != NULL &&
                with->handler->kind != HANDLER_BUILTIN;
     if (with->block != NULL && without->block == NULL)
         return true;

@@ -134,7 +134,8 @@ static void on_visit(void *context, const struct visit *visit)
         replay->scores[query->counters[i].limit->number].bans += query->counters[i].ban_begins;
 
     const bool reaches_handler =
-        admit_finish(admission) && admission->handler->kind != HANDLER_BUILTIN;
+        admit_finish(admission) &&
+        (admission->handler == NULL || admission->handler->kind != HANDLER_BUILTIN);
     if (admission->admitted) {
         note_passage(replay, visit);
     } else {

@@ -16,7 +16,8 @@
 #define KEPT_MS (10 * MINUTE_MS)
 #define ARRIVAL_MS (30 * SECOND_MS) /* for a request's variables */
 #define SHED_AFTER_MS SECOND_MS
-#define CHECK_PEER_MS SECOND_MS /* while its input is held back, so that no read would tell */
+#define CHECK_PEER_MS SECOND_MS  /* while its input is held back, so that no read would tell */
+#define ACKNOWLEDGE_MS SECOND_MS /* mod_stintd takes two seconds of silence for a failure */
 
 enum state {
     AWAITING,  /* a BEGIN_REQUEST */
@@ -46,6 +47,8 @@ struct connection {
     bool body_ended;
     int64_t body_due; /* bytes announced and not yet here */
     struct request *request;
+    int64_t acknowledged_ms;
+    bool reporting; /* mod_stintd has its verdict, and the body is its report */
 };
 
 static void enter(struct connection *connection, enum state state)
@@ -92,7 +95,8 @@ static void end_request(struct connection *connection, uint8_t protocol_status)
     buffer_clear(connection->content);
     connection->has_served = true;
     enter(connection, reusable ? AWAITING : CLOSING);
-    check_memory(connection, fcgi_put_end(connection->out, connection->id, protocol_status));
+    if (!connection->reporting)
+        check_memory(connection, fcgi_put_end(connection->out, connection->id, protocol_status));
 }
 
 static enum body_state read_body(struct front *front, struct evbuffer *to)
@@ -117,6 +121,17 @@ static void write_answer(struct front *front, enum channel channel, struct evbuf
     task_wake(&connection->task);
 }
 
+static void await_report(struct front *front, struct evbuffer *verdict)
+{
+    struct connection *connection = (struct connection *)front;
+    struct evbuffer *out = connection->out;
+
+    connection->reporting = true;
+    check_memory(connection, fcgi_put_stream(out, FCGI_STDOUT, connection->id, verdict) &&
+                                 fcgi_put_end(out, connection->id, FCGI_REQUEST_COMPLETE));
+    task_wake(&connection->task);
+}
+
 static void finish(struct front *front, bool whole)
 {
     struct connection *connection = (struct connection *)front;
@@ -125,8 +140,9 @@ static void finish(struct front *front, bool whole)
     connection->request = NULL;
     if (!whole)
         enter(connection, CLOSING);
-    else if ((!connection->errors_written || fcgi_put(out, FCGI_STDERR, connection->id, NULL, 0)) &&
-             fcgi_put(out, FCGI_STDOUT, connection->id, NULL, 0))
+    else if (connection->reporting || ((!connection->errors_written ||
+                                        fcgi_put(out, FCGI_STDERR, connection->id, NULL, 0)) &&
+                                       fcgi_put(out, FCGI_STDOUT, connection->id, NULL, 0)))
         end_request(connection, FCGI_REQUEST_COMPLETE);
     else
         check_memory(connection, false);
@@ -146,9 +162,10 @@ static void read_begin(struct connection *connection, const struct fcgi_record *
         connection->id = record->id;
         connection->keep = body[2] & FCGI_KEEP_CONN;
         connection->vars_too_large = connection->errors_written = connection->body_ended = false;
+        connection->reporting = false;
         connection->body_due = LENGTH_UNKNOWN;
         enter(connection, RECEIVING);
-        if (!protocol_accepts_role(body[0] << 8 | body[1]))
+        if (!protocol_read_question(body, &connection->front.question))
             end_request(connection, FCGI_UNKNOWN_ROLE);
     }
 }
@@ -164,10 +181,15 @@ static void start_request(struct connection *connection)
         check_memory(connection, false);
     } else if (!vars_add_fcgi(&vars, (struct span){text, length})) {
         drop(connection, "malformed FastCGI: a name or value in PARAMS is longer than the stream");
+    } else if (!protocol_accepts_asker(&connection->front.question, &vars)) {
+        end_request(connection, FCGI_UNKNOWN_ROLE);
     } else {
-        if (!connection->vars_too_large)
+        if (connection->front.question.from_module)
+            connection->body_due = 0;
+        else if (!connection->vars_too_large)
             connection->body_due = vars_announce_body(&vars) ? vars_content_length(&vars) : 0;
         enter(connection, SERVING);
+        connection->acknowledged_ms = connection->since_ms;
         connection->request = request_start(connection->all->gateway, &connection->front,
                                             connection->vars_too_large ? NULL : &vars);
         check_memory(connection, connection->request != NULL);
@@ -260,7 +282,12 @@ static void handle_end_of_input(struct connection *connection, int64_t now_ms)
     if (connection->state == AWAITING && !mid_record) {
         connection->body_ended = true;
         enter(connection, CLOSING);
-    } else if (connection->state != SERVING || !connection->body_ended) {
+    } else if (connection->state == SERVING && connection->reporting) {
+        /* A worker has died. What it did report still counts. */
+        connection->body_ended = true;
+        request_wake(connection->request);
+    } else if (connection->state != SERVING ||
+               (!connection->body_ended && connection->front.question.kind == QUESTION_FORWARD)) {
         drop(connection, "the web server closed the connection %s%s",
              connection->state == SERVING ? "before the end of the request's body"
                                           : "before the end of the request's variables",
@@ -323,6 +350,19 @@ static void time_out(struct connection *connection)
         enter(connection, CLOSED);
 }
 
+/* Tells mod_stintd that its request is queued, and the daemon alive. Returns when to do so next. */
+static int64_t acknowledge(struct connection *connection, int64_t now_ms)
+{
+    if (connection->state != SERVING || !connection->front.question.from_module ||
+        connection->reporting)
+        return INT64_MAX;
+    if (now_ms >= connection->acknowledged_ms + ACKNOWLEDGE_MS) {
+        connection->acknowledged_ms = now_ms;
+        check_memory(connection, fcgi_put(connection->out, FCGI_STDERR, connection->id, NULL, 0));
+    }
+    return connection->acknowledged_ms + ACKNOWLEDGE_MS;
+}
+
 static void connection_free(struct connection *connection)
 {
     abandon_request(connection);
@@ -352,6 +392,7 @@ static void run(void *context)
     else if (!starved && connection->state == SERVING && protocol_closed(stream->fd))
         drop(connection, "the web server closed the connection before its request was read");
 
+    const int64_t acknowledge_ms = acknowledge(connection, now_ms);
     if (connection->state != CLOSED && !buffer_empty(connection->out)) {
         const uint64_t sent = stream->sent;
         write_output(connection, now_ms);
@@ -370,7 +411,8 @@ static void run(void *context)
     }
     const bool reading = starved || connection->state > SERVING;
     const int64_t wake_ms =
-        min64(deadline_of(connection), reading ? INT64_MAX : now_ms + CHECK_PEER_MS);
+        min64(deadline_of(connection),
+              reading ? acknowledge_ms : min64(acknowledge_ms, now_ms + CHECK_PEER_MS));
     stream_want_input(stream, reading);
     if (wake_ms != INT64_MAX)
         task_wake_at(&connection->task, wake_ms);
@@ -392,7 +434,10 @@ void connections_add(struct connections *all, int fd)
         close(fd);
         return;
     }
-    connection->front = (struct front){read_body, write_answer, finish, false};
+    connection->front = (struct front){.read_body = read_body,
+                                       .write_answer = write_answer,
+                                       .finish = finish,
+                                       .await_report = await_report};
     connection->all = all;
     connection->in = evbuffer_new();
     connection->out = evbuffer_new();

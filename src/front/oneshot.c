@@ -131,7 +131,8 @@ struct oneshot *oneshot_new(const char *program)
         free(oneshot);
         return NULL;
     }
-    oneshot->front = (struct front){read_body, write_answer, finish, true};
+    oneshot->front = (struct front){
+        .read_body = read_body, .write_answer = write_answer, .finish = finish, .blocks = true};
     oneshot->program = stamp_of(program);
     memset(&action, 0, sizeof action);
     action.sa_handler = interrupt;

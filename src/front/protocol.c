@@ -8,16 +8,54 @@
 
 #include "base/log.h"
 #include "base/stream.h"
+#include "proto/module.h"
 
 bool protocol_accepts_role(int role)
 {
     if (role == FCGI_RESPONDER)
         return true;
-    log_fault("event=wrong_role role=%d cause=\"%s; set it up as a responder\"", role,
-              role == FCGI_AUTHORIZER ? "stintd is not an authorizer, since Apache would drop the "
-                                        "site's passwords or turn 429 into 401"
-                                      : "stintd does not take this FastCGI role");
+    log_fault("event=wrong_role role=%d cause=\"%s\"", role,
+              role == FCGI_AUTHORIZER
+                  ? "only the daemon is an authorizer, and only for lighttpd, since Apache would "
+                    "drop the site's passwords or turn 429 into 401; use mod_stintd, or a responder"
+                  : "stintd does not take this FastCGI role; set it up as a responder");
     return false;
+}
+
+bool protocol_read_question(const uint8_t begin[FCGI_BODY_LEN], struct question *question)
+{
+    static const enum question_kind kinds[MODULE_QUESTIONS] = {
+        [MODULE_ASKS_PAGE] = QUESTION_PAGE,
+        [MODULE_ASKS_ERROR_PAGE] = QUESTION_ERROR_PAGE,
+        [MODULE_ASKS_PASSWORD] = QUESTION_PASSWORD,
+        [MODULE_ASKS_BUILTIN] = QUESTION_BUILTIN,
+    };
+    const int role = begin[0] << 8 | begin[1];
+
+    *question =
+        (struct question){.kind = role == FCGI_AUTHORIZER ? QUESTION_PAGE : QUESTION_FORWARD};
+    if (role != MODULE_ROLE)
+        return role == FCGI_AUTHORIZER || protocol_accepts_role(role);
+    if (begin[3] != MODULE_VERSION || begin[4] >= MODULE_QUESTIONS) {
+        log_fault("event=wrong_role role=%d cause=\"mod_stintd speaks version %d of the protocol, "
+                  "and this daemon version %d; upgrade both, and restart Apache\"",
+                  role, begin[3], MODULE_VERSION);
+        return false;
+    }
+    *question = (struct question){.kind = kinds[begin[4]],
+                                  .from_module = true,
+                                  .foreign_host = begin[5] & MODULE_FOREIGN_HOST,
+                                  .workers = begin[6] << 8 | begin[7]};
+    return true;
+}
+
+/* `server.tag` changes lighttpd's name, but it always sends REDIRECT_STATUS. Apache sends that only
+ * after a redirect, and always sends SERVER_ADMIN. */
+bool protocol_accepts_asker(const struct question *question, const struct vars *vars)
+{
+    return question->kind == QUESTION_FORWARD || question->from_module ||
+           (vars_get(vars, "REDIRECT_STATUS") != NULL && vars_get(vars, "SERVER_ADMIN") == NULL) ||
+           protocol_accepts_role(FCGI_AUTHORIZER);
 }
 
 static bool answer_query(struct span query, struct evbuffer *values, int64_t max_requests)

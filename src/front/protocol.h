@@ -2,8 +2,10 @@
 #ifndef STINTD_FRONT_PROTOCOL_H
 #define STINTD_FRONT_PROTOCOL_H
 
+#include "admit/question.h"
 #include "base/clock.h"
 #include "proto/fcgi.h"
+#include "proto/vars.h"
 
 /* How long a web server may take none of an answer. It has its own timeout for slow clients. */
 #define PROTOCOL_STALL_MS (5 * MINUTE_MS)
@@ -13,6 +15,11 @@
 
 /* Logs why, for any role but responder. */
 bool protocol_accepts_role(int role);
+/* For the daemon, which gives verdicts too: what a BEGIN_REQUEST asks. If false, it has logged why.
+ */
+bool protocol_read_question(const uint8_t begin[FCGI_BODY_LEN], struct question *question);
+/* Likewise once the variables are known, which tell lighttpd's authorizer from Apache's. */
+bool protocol_accepts_asker(const struct question *question, const struct vars *vars);
 /* Takes a management record from `in` and answers it. False if memory runs out. */
 bool protocol_manage(struct evbuffer *in, const struct fcgi_record *record, struct evbuffer *out,
                      int64_t max_requests);

@@ -12,18 +12,22 @@ enum step step_arrive(struct request *request)
 
     admission->query = &request->store_call.query;
     request->body_length = vars_content_length(&request->vars);
+    if (admission->question.kind != QUESTION_FORWARD)
+        verdict_prepare(request);
     if (request->vars_too_large)
         admit_refuse(admission, DECISION_BAD_REQUEST, 431,
                      "the request's variables are over 256 KiB");
     const bool goes_on = admit_identify(admission, request->conf, &request->vars, clock_wall_ms());
     if (request->front == NULL)
         return STEP_FLUSH;
+    if (admission->question.kind == QUESTION_BUILTIN && admission->handler == NULL)
+        return STEP_PASS;
     request->client = fairness_client(&admission->facts);
     if (goes_on && (request->gateway->places_taken < request->conf->max_requests ||
                     fairness_make_room(request, RESOURCE_REQUESTS) == FAIRNESS_SHED)) {
         request->has_place = true;
         request->gateway->places_taken++;
-        return match_wants_body(&admission->facts) ? STEP_PEEK : STEP_PLAN;
+        return !request->body_ended && match_wants_body(&admission->facts) ? STEP_PEEK : STEP_PLAN;
     }
     admit_refuse(admission, DECISION_OVERLOADED, 503, "max_requests are already in progress");
     return answer_decision(request);
@@ -50,7 +54,9 @@ enum step step_plan(struct request *request)
     if (!outcome_must_buffer(request))
         return STEP_SLOTS;
     /* A client that is known to be over gets no room in the spool, and no place in a queue. */
-    return store_refuses_at_once(store, &request->store_call) ? STEP_VERDICT : STEP_BUFFER;
+    if (store_refuses_at_once(store, &request->store_call))
+        return STEP_VERDICT;
+    return admission->question.kind == QUESTION_FORWARD ? STEP_BUFFER : STEP_SLOTS;
 }
 
 static struct decision cap_refusal(const struct request *request, const struct slot *slot)
@@ -74,7 +80,7 @@ enum step step_queue(struct request *request)
 
     if (request->front == NULL)
         return STEP_FLUSH;
-    if (slots->state == SLOTS_WAITING &&
+    if (slots->state == SLOTS_WAITING && request_may_wait(request) &&
         !request_timed_out(request, slots->blocker->claim->limit->wait_ms, false))
         return STEP_WAIT;
     if (slots->state != SLOTS_GRANTED) {
@@ -103,6 +109,37 @@ enum step step_ask(struct request *request)
     return STEP_VERDICT;
 }
 
+/* The enforced leaky bucket that makes the request wait longest, or NULL. */
+static const struct claim *longest_delay(const struct admission *admission, int64_t *delay_ms)
+{
+    const struct claim *longest = NULL;
+
+    *delay_ms = 0;
+    for (size_t i = 0; i < admission->claim_count; i++) {
+        const struct claim *claim = &admission->claims[i];
+        if (claim->limit->mode == MODE_ENFORCE && admit_delay_ms(admission, claim) > *delay_ms) {
+            longest = claim;
+            *delay_ms = admit_delay_ms(admission, claim);
+        }
+    }
+    return longest;
+}
+
+/* Whether the request would have to wait for its turn, but may not. That is then its decision. */
+static bool cannot_be_delayed(struct request *request)
+{
+    struct admission *admission = &request->admission;
+    int64_t delay_ms = 0;
+    const struct claim *claim =
+        admission->question.workers > 0 ? longest_delay(admission, &delay_ms) : NULL;
+
+    if (claim == NULL || request_may_wait(request))
+        return false;
+    admission->decision = admit_cap_refusal(admission, claim->limit, true);
+    admission->decision.wait_ms = delay_ms;
+    return true;
+}
+
 enum step step_verdict(struct request *request)
 {
     struct admission *admission = &request->admission;
@@ -117,6 +154,8 @@ enum step step_verdict(struct request *request)
         request_log_new_bans(request);
     }
     const bool goes_on = admit_finish(admission);
+    if (goes_on && cannot_be_delayed(request))
+        admission->admitted = false;
     if (!admission->admitted)
         return answer_decision(request);
 
@@ -126,22 +165,22 @@ enum step step_verdict(struct request *request)
             request_log_decision(request, &watched);
     if (request->front == NULL)
         return STEP_FLUSH;
-    stats_note_decision(stats, admission);
+    /* A request whose password is right is asked about again. */
+    if (admission->question.kind != QUESTION_PASSWORD)
+        stats_note_decision(stats, admission);
     return goes_on ? STEP_DELAY : answer_decision(request);
 }
 
 enum step step_delay(struct request *request)
 {
-    const struct admission *admission = &request->admission;
     int64_t delay_ms = 0;
 
-    for (size_t i = 0; i < admission->claim_count; i++)
-        if (admission->claims[i].limit->mode == MODE_ENFORCE)
-            delay_ms = max64(delay_ms, admit_delay_ms(admission, &admission->claims[i]));
     if (request->front == NULL)
         return STEP_FLUSH;
-    if (delay_ms == 0)
+    if (longest_delay(&request->admission, &delay_ms) == NULL)
         return STEP_SERVE;
+    if (cannot_be_delayed(request))
+        return answer_decision(request);
     /* Waiting holds no slot, so they are taken again afterwards. */
     slots_release(&request->slots, SLOT_ANY);
     return request_timed_out(request, delay_ms, false) ? STEP_SLOTS : STEP_WAIT;
@@ -171,6 +210,8 @@ enum step step_recheck(struct request *request)
 
 enum step step_serve(struct request *request)
 {
+    if (request->admission.handler == NULL)
+        return STEP_PASS;
     if (request->admission.handler->builtin == BUILTIN_QUOTA)
         return STEP_QUOTA;
     /* PHP would take a body of unknown length for an empty one. */

@@ -42,6 +42,7 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         gateway->conf = conf_hold(conf);
         gateway->spool_budget.size = conf->max_spool;
         list_init(&gateway->requests);
+        list_init(&gateway->waiters.all);
         gateway->clock_lead_ms = clock_wall_ms() - clock_steady_ms();
         task_init(&gateway->tick, loop, tick, gateway);
         task_wake(&gateway->tick);

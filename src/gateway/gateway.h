@@ -2,6 +2,7 @@
 #ifndef STINTD_GATEWAY_GATEWAY_H
 #define STINTD_GATEWAY_GATEWAY_H
 
+#include "admit/question.h"
 #include "base/json.h"
 #include "base/stream.h"
 #include "conf/conf.h"
@@ -23,6 +24,10 @@ struct front {
     void (*finish)(struct front *front, bool whole);
     /* Its calls block, so the body must be read before a handler is started. */
     bool blocks;
+    struct question question;
+    /* Only if it is `from_module`: takes all of `verdict`, and ends the answer. From then on the
+     * body is the module's report. */
+    void (*await_report)(struct front *front, struct evbuffer *verdict);
 };
 
 /* NULL, after a log line, if it cannot be set up. */

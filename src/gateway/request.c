@@ -16,12 +16,13 @@ static enum step (*const steps[])(struct request *) = {
     [STEP_PROCESS] = step_process, [STEP_SERVE] = step_serve,     [STEP_QUOTA] = step_quota,
     [STEP_SPOOL] = step_spool,     [STEP_CALL] = step_call,       [STEP_RELAY] = step_relay,
     [STEP_DRAIN] = step_drain,     [STEP_OVERRUN] = step_overrun, [STEP_FLUSH] = step_flush,
-    [STEP_PEEK] = step_peek,
+    [STEP_PEEK] = step_peek,       [STEP_PASS] = step_pass,       [STEP_REPORT] = step_report,
 };
 
 void request_enter(struct request *request, enum step step)
 {
     request->gateway->awaiting_process += (step == STEP_PROCESS) - (request->step == STEP_PROCESS);
+    waiters_leave(&request->waiter);
     request->step = step;
     request->deadline_ms = 0;
     if (step == STEP_FLUSH)
@@ -51,6 +52,7 @@ struct request *request_start(struct gateway *gateway, struct front *front, stru
     request->conf = conf_hold(gateway->conf);
     request->front = front;
     request->front_blocks = front->blocks;
+    request->admission.question = front->question;
     request->vars_too_large = vars == NULL;
     if (vars != NULL) {
         request->vars = *vars;
@@ -84,7 +86,7 @@ void request_abandon(struct request *request)
 void request_free(struct request *request)
 {
     call_free(request->call);
-
+    waiters_leave(&request->waiter);
     slots_release(&request->slots, SLOT_ANY);
     task_cancel(&request->task);
     spool_free(&request->body);
@@ -104,6 +106,12 @@ int64_t request_call_ends_ms(const struct request *request)
         request->admission.handler->max_time_ms == 0)
         return INT64_MAX;
     return request->call_started_ms + request->admission.handler->max_time_ms;
+}
+
+bool request_may_wait(struct request *request)
+{
+    return waiters_join(&request->gateway->waiters, &request->waiter,
+                        request->admission.question.workers, request->client, &request->task);
 }
 
 bool request_timed_out(struct request *request, int64_t ms, bool progress)

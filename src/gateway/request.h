@@ -8,6 +8,7 @@
 #include "gateway/gateway.h"
 #include "gateway/slots.h"
 #include "gateway/spool.h"
+#include "gateway/waiters.h"
 #include "handler/call.h"
 #include "pages/challenge.h"
 #include "proto/head.h"
@@ -25,6 +26,7 @@ struct gateway {
     int64_t places_taken;     /* of max_requests */
     int64_t awaiting_process; /* requests in STEP_PROCESS */
     struct semaphores semaphores;
+    struct waiters waiters;
     struct challenges challenges;
     struct file_watch file_watch;
     struct task tick;
@@ -47,7 +49,9 @@ enum step {
                    */
     STEP_SERVE,   /* chooses among the next steps */
     STEP_QUOTA,
-    STEP_SPOOL, /* reads the whole body after admission, because it cannot be streamed */
+    STEP_PASS,   /* tells the web server that it may run the page */
+    STEP_REPORT, /* follows mod_stintd's report of that run */
+    STEP_SPOOL,  /* reads the whole body after admission, because it cannot be streamed */
     STEP_CALL,
     STEP_PROCESS, /* waits for a CGI process that a greedy client has to give up */
     STEP_RELAY,
@@ -56,6 +60,12 @@ enum step {
     STEP_FLUSH,
     STEP_DONE,
     STEP_WAIT
+};
+
+/* Of a page that the web server runs. */
+struct page_run {
+    int64_t waits_since_ms; /* for its client; 0 while it works */
+    int64_t waited_ms;      /* before that */
 };
 
 struct request {
@@ -75,6 +85,7 @@ struct request {
     struct admission admission;
     struct override_wait override_wait;
     struct slots slots;
+    struct waiter waiter;
     struct store_call store_call, status_charge, time_charge;
     struct store_call *recheck, *peek; /* the latter is the quota page's */
     int64_t asked_us;                  /* when it began to wait for Redis, or 0 */
@@ -84,6 +95,7 @@ struct request {
     bool body_ended; /* the front has given all of it */
     struct spool body;
 
+    struct page_run page_run;
     struct call *call;
     int64_t call_started_ms; /* 0 before the call, and after it */
     uint64_t moved;          /* the call's count when the deadline was last renewed */
@@ -104,6 +116,9 @@ int64_t request_call_ends_ms(const struct request *request);
 /* Waits for the step's deadline, which is `ms` after its start or the last `progress`. Returns
  * true once that has passed. */
 bool request_timed_out(struct request *request, int64_t ms, bool progress);
+/* Call it each time before a step queues or delays the request. False if the web server cannot
+ * spare the worker, and the request is to be refused. */
+bool request_may_wait(struct request *request);
 
 /* gateway.c */
 struct gauges gateway_gauges(const struct gateway *gateway);
@@ -151,6 +166,11 @@ void outcome_note_end(struct request *request);
 bool outcome_pending(struct request *request);
 /* Whether a slow client would cost it a slot or time, so that both bodies are to be spooled. */
 bool outcome_must_buffer(const struct request *request);
+
+/* verdict.c: for a page that the web server runs itself. */
+void verdict_prepare(struct request *request);
+enum step step_pass(struct request *request);
+enum step step_report(struct request *request);
 
 /* body.c: the request's body. */
 enum step step_peek(struct request *request);

@@ -40,7 +40,9 @@ void slots_add(struct slots *slots, struct arena *arena, struct claim *claim)
 {
     const struct limit *limit = claim->limit;
 
-    if (limit->running > 0)
+    if (!claim->takes_slots)
+        return;
+    if (limit->running > 0 && claim->runs)
         add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_RUNNING, .weight = 1});
     if (limit->count == COUNT_STATUS && limit->mode == MODE_ENFORCE && claim->cost > 0)
         add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_GUARD, .weight = claim->cost});
@@ -278,6 +280,20 @@ void slots_learn(struct slots *slots, const struct limit_query *query, bool char
     }
 }
 
+static bool is_shared(const struct sources *per)
+{
+    for (size_t i = 0; i < per->count; i++)
+        if (per->items[i].kind == SOURCE_IP || per->items[i].kind == SOURCE_KEY ||
+            per->items[i].kind == SOURCE_USER)
+            return false;
+    return true;
+}
+
+static bool is_among(const struct slot *slot, unsigned kinds)
+{
+    return (slot->kind & kinds) || ((kinds & SLOT_SHARED) && is_shared(&slot->claim->limit->per));
+}
+
 void slots_release(struct slots *slots, enum slot_kind kind)
 {
     struct slot *const end = slots->count > 0 ? slots->items + slots->count : slots->items;
@@ -286,7 +302,7 @@ void slots_release(struct slots *slots, enum slot_kind kind)
 
     /* All are given up before anyone is admitted, who may need several of them. */
     for (struct slot *slot = slots->items; slot != end; slot++) {
-        if (slot->semaphore != NULL && (slot->kind & kinds)) {
+        if (slot->semaphore != NULL && is_among(slot, kinds)) {
             stop_waiting(slot);
             slot->semaphore->used -= slot->held ? slot->weight : 0;
             slot->held = false;
@@ -294,7 +310,7 @@ void slots_release(struct slots *slots, enum slot_kind kind)
     }
     for (struct slot *slot = slots->items; slot != end; slot++) {
         struct semaphore *semaphore = slot->semaphore;
-        if (semaphore == NULL || !(slot->kind & kinds))
+        if (semaphore == NULL || !is_among(slot, kinds))
             continue;
         slot->semaphore = NULL;
         admit_waiters(semaphore);

@@ -15,7 +15,12 @@
 #include "base/table.h"
 #include "base/task.h"
 
-enum slot_kind { SLOT_RUNNING = 1, SLOT_GUARD = 2, SLOT_ANY = SLOT_RUNNING | SLOT_GUARD };
+enum slot_kind {
+    SLOT_RUNNING = 1,
+    SLOT_GUARD = 2,
+    SLOT_ANY = SLOT_RUNNING | SLOT_GUARD,
+    SLOT_SHARED = 4 /* for a release: any that is not counted by address, key or user */
+};
 enum slots_state { SLOTS_UNASKED, SLOTS_WAITING, SLOTS_GRANTED, SLOTS_REFUSED, SLOTS_NO_MEMORY };
 
 struct slot {

@@ -113,7 +113,10 @@ static void converse(struct conf *conf, int listener, struct span rest)
     struct event_base *loop = task_loop_new();
     struct gateway *gateway = gateway_new(loop, conf);
     struct server server = {.listener = listener};
-    struct client client = {{read_body, write_answer, finish, false}, NULL, evbuffer_new()};
+    struct client client = {
+        {.read_body = read_body, .write_answer = write_answer, .finish = finish},
+        NULL,
+        evbuffer_new()};
     struct span words;
 
     for (int asked = 0; span_next(&rest, "|", &words);) {

@@ -146,7 +146,8 @@ static void take_line(void *context, const struct line *line)
     struct var items[16]; /* a power of two, as vars_add expects */
     struct vars vars = {.items = items};
     struct limit_query query = {.count = 0};
-    struct admission admission = {.query = &query};
+    struct admission admission = {.query = &query,
+                                  .question = admit_usual_question(traffic->ctl->conf)};
 
     traffic->first_ms = min64(traffic->first_ms, line->time_ms);
     traffic->last_ms = max64(traffic->last_ms, line->time_ms);
