@@ -108,6 +108,23 @@ def measure(name: str, lines: int, runs: int, command: list[str | Path]) -> Run:
     return best
 
 
+def instructions_per_line(build: Path, lines: int = 50000, profile: Path | None = None) -> float:
+    """What callgrind counts for a line of `replay`, less what an empty log takes."""
+    def count(folder: Path, size: int) -> int:
+        counts = profile or folder / "callgrind.out"
+        run = once(["valgrind", "--tool=callgrind", f"--callgrind-out-file={counts}",
+                    build / "stintctl", "-c", folder / "stintd.ini", "--json", "replay",
+                    write_log(folder / "access.log", size)])
+        assert json.loads(run.output)["requests"] == size
+        return next(int(row.split()[1]) for row in counts.read_text().splitlines()
+                    if row.startswith("summary:"))
+
+    with tempfile.TemporaryDirectory(prefix="stintd-bench-") as name:
+        (Path(name) / "stintd.ini").write_text(CONFIG)
+        start = count(Path(name), 0)
+        return (count(Path(name), lines) - start) / lines
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)

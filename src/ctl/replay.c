@@ -35,15 +35,25 @@ struct refused {
     int64_t first_ms, last_ms;
 };
 
+/* What one block did. */
+struct block_score {
+    const char *name;
+    int mode;
+    const char *ruled_out;
+    int64_t refused;
+};
+
 struct replay {
     struct traffic traffic;
-    struct score *scores; /* one for each limit */
-    bool *skipped;        /* likewise: it cannot be judged */
+    struct score *scores;       /* one for each limit */
+    bool *skipped;              /* likewise: it cannot be judged */
+    struct block_score *blocks; /* once a line has been seen; those that can be judged come first */
+    size_t block_count;
     struct memory *memory;
     size_t memory_budget;
     bool memory_filled;
     struct census census;
-    int64_t refused, watched;
+    int64_t refused, watched, blocked;
 };
 
 /* Puts back what the digests in a client's name stand for. Not parameters, which may be secrets. */
@@ -110,20 +120,65 @@ static void note_passage(struct replay *replay, const struct visit *visit)
     }
 }
 
+/* Takes the blocks that these logs cannot judge out of the configuration. One that refuses all
+ * requests without a key would otherwise refuse the whole log. */
+static void sort_blocks(struct replay *replay)
+{
+    struct ctl *ctl = replay->traffic.ctl;
+    struct conf *conf = ctl->conf;
+    size_t judged = 0;
+    size_t left_out = conf->block_count;
+
+    replay->block_count = conf->block_count;
+    replay->blocks = ctl_must(arena_alloc(&ctl->arena, conf->block_count * sizeof *replay->blocks));
+    for (size_t i = 0; i < conf->block_count; i++) {
+        const struct block block = conf->blocks[i];
+        const char *gaps = gaps_in_conditions(&replay->traffic, &block.conditions);
+        if (gaps == NULL)
+            conf->blocks[judged] = block;
+        replay->blocks[gaps == NULL ? judged++ : --left_out] =
+            (struct block_score){block.name, block.mode, gaps, 0};
+    }
+    conf->block_count = judged;
+}
+
+/* A log has no time for the end of a request, so its status and duration count at once. */
+static void charge_outcome(struct replay *replay, const struct visit *visit)
+{
+    const struct line *line = visit->line;
+    const struct limit_query *query = visit->admission->query;
+    struct arena *arena = &visit->admission->facts.vars->arena;
+    struct limit_query status = {0};
+    struct limit_query time = {0};
+
+    limit_query_for_status(&status, query, arena, line->status);
+    if (status.count > 0)
+        local_decide(replay->memory, &status, line->time_ms);
+    if ((line->logged & LOGGED_DURATION) != 0)
+        limit_query_for_time(&time, query, arena, (line->duration_us + 500) / 1000);
+    if (time.count > 0)
+        local_decide(replay->memory, &time, line->time_ms);
+}
+
 static void on_visit(void *context, const struct visit *visit)
 {
     static const struct overrides no_overrides;
     struct replay *replay = context;
     struct admission *admission = visit->admission;
     struct limit_query *query = admission->query;
-    struct limit_query charge = {0};
 
     if (visit->afresh) {
         memory_free(replay->memory);
         replay->memory = ctl_must(memory_new((int64_t)replay->memory_budget));
     }
     admission->skipped = replay->skipped;
-    if (!admit_plan(admission, &no_overrides))
+    if (replay->blocks == NULL)
+        sort_blocks(replay);
+    const bool goes_on = admit_plan(admission, &no_overrides);
+    if (admission->block != NULL)
+        replay->blocks[admission->block - admission->facts.conf->blocks].refused++;
+    replay->blocked += admission->decision.kind == DECISION_BLOCKED;
+    if (!goes_on)
         return;
     for (size_t i = 0; i < admission->claim_count; i++)
         replay->scores[admission->claims[i].limit->number].requests +=
@@ -143,9 +198,7 @@ static void on_visit(void *context, const struct visit *visit)
         note_refusal(replay, visit, admission->decision.counter);
     }
     if (reaches_handler)
-        limit_query_for_status(&charge, query, &admission->facts.vars->arena, visit->line->status);
-    if (charge.count > 0)
-        local_decide(replay->memory, &charge, visit->line->time_ms);
+        charge_outcome(replay, visit);
 }
 
 static double percent(int64_t part, int64_t whole)
@@ -204,6 +257,10 @@ static void report_limit(const struct replay *replay, struct score *score,
 {
     const struct traffic *traffic = &replay->traffic;
     struct json *out = &traffic->ctl->out;
+
+    if (score->ruled_out == NULL &&
+        (score->ruled_out = gaps_in_counting(traffic, score->limit)) != NULL)
+        score->requests = 0;
     const char *gaps = score->ruled_out ? score->ruled_out : gaps_in_limit(traffic, score->limit);
 
     say_score(traffic->ctl, score, gaps);
@@ -226,6 +283,35 @@ static void report_limit(const struct replay *replay, struct score *score,
     json_close(out, '}');
 }
 
+static void report_blocks(struct replay *replay)
+{
+    struct ctl *ctl = replay->traffic.ctl;
+
+    if (replay->blocks == NULL)
+        sort_blocks(replay);
+    json_open(&ctl->out, "blocks", '[');
+    for (size_t i = 0; i < replay->block_count; i++) {
+        const struct block_score *block = &replay->blocks[i];
+        if (i == 0)
+            ctl_say(ctl, "%s", "");
+        if (block->ruled_out != NULL)
+            ctl_say(ctl, "[block %s] cannot be judged, and is left out: %s", block->name,
+                    block->ruled_out);
+        else
+            ctl_say(ctl, "[block %s] %swould refuse %" PRId64 " request%s", block->name,
+                    block->mode == MODE_WATCH ? "only watches, but " : "", block->refused,
+                    block->refused == 1 ? "" : "s");
+        json_open(&ctl->out, NULL, '{');
+        json_text(&ctl->out, "name", block->name);
+        json_text(&ctl->out, "mode", block->mode == MODE_WATCH ? "watch" : "enforce");
+        json_number(&ctl->out, "refused", block->refused);
+        json_text(&ctl->out, "judged", block->ruled_out != NULL ? "no" : "fully");
+        json_text(&ctl->out, "reason", block->ruled_out);
+        json_close(&ctl->out, '}');
+    }
+    json_close(&ctl->out, ']');
+}
+
 static enum ctl_status report(struct replay *replay)
 {
     struct traffic *traffic = &replay->traffic;
@@ -237,9 +323,13 @@ static enum ctl_status report(struct replay *replay)
             percent(replay->refused, traffic->requests));
     if (replay->watched > 0)
         ctl_say(ctl, "%10" PRId64 "   more are over a limit that only watches", replay->watched);
+    if (replay->blocked > 0)
+        ctl_say(ctl, "%10" PRId64 "   more would be blocked", replay->blocked);
+    json_number(&ctl->out, "blocked", replay->blocked);
     json_number(&ctl->out, "refused", replay->refused);
     json_number(&ctl->out, "watched", replay->watched);
     json_bool(&ctl->out, "overflowed", replay->memory_filled || replay->census.overflowed);
+    report_blocks(replay);
     json_open(&ctl->out, "limits", '[');
     for (size_t i = 0; i < ctl->conf->limit_count; i++)
         report_limit(replay, &replay->scores[i], ranking);

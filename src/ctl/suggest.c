@@ -1,9 +1,5 @@
 /* suggest.c: what the clients in access logs use, and a limit that spares a chosen share of them.
- *
- * A client's peak is the most that it sent in one window, with windows that open as those of
- * fixed-window do. Until its first refusal the gateway counts just the same, so a client is spared
- * exactly if no peak of its is above the rate. All that is printed but the limit is a comment, so
- * the output can be included as it is. */
+ * All that is printed but the limit is a comment, so the output can be included as it is. */
 #include "config.h"
 
 #include <inttypes.h>
@@ -16,131 +12,63 @@
 #include "base/units.h"
 #include "conf/ini.h"
 #include "ctl/commands.h"
-#include "ctl/logs/census.h"
+#include "ctl/logs/advice.h"
 #include "ctl/logs/gaps.h"
 #include "ctl/text_table.h"
 
-/* Of `memory`, in eighths. The last one is for sorting the lines. */
-#define CLIENT_EIGHTHS 6
-#define PATH_EIGHTHS 1
+/* Of `memory`, in sixteenths. The last two are for sorting the lines. */
+#define CLIENT_SHARE 11
+#define PATH_SHARE 2
+#define AGENT_SHARE 1
 #define MARGIN "# "
-#define EVERYONE 1000000 /* shares are in millionths */
 #define PATH_SHOWN 100
-
-struct window {
-    int64_t length_ms;
-    char name[UNITS_TEXT_SIZE]; /* as after the slash of a rate */
-    bool in_limit;
-    uint32_t *peaks; /* of all clients, in rising order */
-};
-
-struct client {
-    struct counted counted;
-    struct use {
-        int64_t start_ms;
-        uint32_t used, peak;
-    } uses[]; /* one for each window */
-};
+#define AGENT_KEPT 200
+/* A client with no more requests than this is within any rate. */
+#define LIGHT_REQUESTS ADVICE_HEADROOM
+#define MANY_CLIENTS 200
 
 struct suggest {
     struct traffic traffic;
-    int64_t share;
+    struct advice advice;
     const char *name;
     struct limit limit; /* only its conditions */
-    struct window windows[RATES_MAX];
-    size_t window_count;
+    size_t shown_count; /* of the windows; the rest are only yardsticks */
     bool windows_chosen;
-    struct census clients, paths;
-    struct counted **ranking; /* of the clients */
-    size_t count;
+    struct census clients, paths, agents;
 };
+
+/* NULL if there is none, or no room. */
+static const char *keep_agent(struct suggest *suggest, struct span agent)
+{
+    char start[AGENT_KEPT + 1];
+
+    snprintf(start, sizeof start, "%s", agent.text);
+    const struct counted *kept =
+        agent.length > 0 ? census_count(&suggest->agents, start, sizeof *kept) : NULL;
+    return kept != NULL ? kept->entry.key : NULL;
+}
 
 static void on_visit(void *context, const struct visit *visit)
 {
     static struct source address = {SOURCE_IP, "ip", NULL, ADDR_V4_BITS, 64};
     static const struct sources per = {&address, 1};
     struct suggest *suggest = context;
-    const int64_t now_ms = visit->line->time_ms;
 
     if (admit_exemption(visit->admission, &suggest->limit) != EXEMPT_NOT ||
         !conditions_hold(&visit->admission->facts, &suggest->limit.conditions, MATCH_WIDELY))
         return;
     census_count(&suggest->paths, visit->admission->facts.paths.requested, sizeof(struct counted));
     const char *name = client_name(&visit->admission->facts, &per);
-    const size_t size = sizeof(struct client) + suggest->window_count * sizeof(struct use);
-    struct client *client =
-        name != NULL ? (struct client *)census_count(&suggest->clients, name, size) : NULL;
+    const size_t size =
+        sizeof(struct client_use) + suggest->advice.window_count * sizeof(struct use);
+    struct client_use *client =
+        name != NULL ? (struct client_use *)census_count(&suggest->clients, name, size) : NULL;
 
-    for (size_t w = 0; client != NULL && w < suggest->window_count; w++) {
-        struct use *use = &client->uses[w];
-        if (use->used == 0 || now_ms < use->start_ms ||
-            now_ms >= use->start_ms + suggest->windows[w].length_ms)
-            *use = (struct use){now_ms, 0, use->peak};
-        if (++use->used > use->peak)
-            use->peak = use->used;
-    }
-}
-
-static uint32_t peak_of(const struct suggest *suggest, size_t client, size_t window)
-{
-    return ((const struct client *)suggest->ranking[client])->uses[window].peak;
-}
-
-static int by_size(const void *left, const void *right)
-{
-    const uint32_t a = *(const uint32_t *)left;
-    const uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static void sort_peaks(struct suggest *suggest)
-{
-    for (size_t w = 0; w < suggest->window_count; w++) {
-        uint32_t *peaks =
-            ctl_must(arena_alloc(&suggest->traffic.ctl->arena, suggest->count * sizeof *peaks));
-        for (size_t i = 0; i < suggest->count; i++)
-            peaks[i] = peak_of(suggest, i, w);
-        qsort(peaks, suggest->count, sizeof *peaks, by_size);
-        suggest->windows[w].peaks = peaks;
-    }
-}
-
-/* How many clients make up at least that share. */
-static size_t clients_in(const struct suggest *suggest, int64_t share)
-{
-    return (size_t)divide_up((int64_t)suggest->count * share, EVERYONE);
-}
-
-/* By rates that are each the peak of that rank. */
-static size_t spared_at(const struct suggest *suggest, size_t rank)
-{
-    size_t spared = 0;
-
-    for (size_t i = 0; i < suggest->count; i++) {
-        bool under = true;
-        for (size_t w = 0; w < suggest->window_count; w++)
-            under &= !suggest->windows[w].in_limit ||
-                     peak_of(suggest, i, w) <= suggest->windows[w].peaks[rank];
-        spared += under;
-    }
-    return spared;
-}
-
-/* Each rate refuses other clients, so the percentile itself would spare too few. */
-static size_t lowest_rank(const struct suggest *suggest)
-{
-    const size_t wanted = clients_in(suggest, suggest->share);
-    size_t low = wanted - 1;
-    size_t high = suggest->count - 1;
-
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (spared_at(suggest, middle) >= wanted)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    if (client == NULL)
+        return;
+    advice_count(&suggest->advice, client, visit->line->time_ms);
+    if (client->agent == NULL && client->counted.count > LIGHT_REQUESTS)
+        client->agent = keep_agent(suggest, visit->line->fields[FIELD_AGENT]);
 }
 
 static void say_heading(struct ctl *ctl, const char *heading)
@@ -153,36 +81,55 @@ static void report_percentiles(const struct suggest *suggest)
 {
     static const char *const columns[] = {"window",  "seconds:",    "p50:50%", "p90:90%",
                                           "p99:99%", "p99_9:99.9%", "max:ALL", NULL};
-    static const int64_t shares[] = {500000, 900000, 990000, 999000, EVERYONE};
+    static const int64_t shares[] = {500000, 900000, 990000, 999000, ADVICE_EVERYONE};
     struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
 
     say_heading(table.ctl, "The most requests in one window, for each share of the clients:");
-    for (size_t w = 0; w < suggest->window_count; w++) {
-        const struct window *window = &suggest->windows[w];
+    for (size_t w = 0; w < suggest->shown_count; w++) {
+        const struct window *window = &suggest->advice.windows[w];
         text_table_text(&table, window->name);
         text_table_duration(&table, window->length_ms);
         for (size_t i = 0; i < COUNT_OF(shares); i++)
-            text_table_number(&table, window->peaks[clients_in(suggest, shares[i]) - 1]);
+            text_table_number(&table, advice_percentile(&suggest->advice, window, shares[i]));
     }
     text_table_print(&table, "windows", NULL);
 }
 
-static void report_clients(const struct suggest *suggest)
+/* For people the agent is in quotes, since a backslash would join the next line to this one. */
+static void add_agent(struct text_table *table, const char *agent)
 {
-    const char *columns[RATES_MAX + 3] = {"client", "requests"};
-    struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
+    text_table_text(table, agent == NULL || table->ctl->json
+                               ? agent
+                               : ctl_must(arena_printf(&table->ctl->arena, "\"%s\"", agent)));
+}
 
-    say_heading(table.ctl, "The heaviest clients, and their most in one window:");
-    for (size_t w = 0; w < suggest->window_count; w++)
+/* The heaviest of all, or of those that the limit would refuse. */
+static void report_clients(const struct suggest *suggest, bool refused)
+{
+    const struct advice *advice = &suggest->advice;
+    const char *columns[RATES_MAX + 4] = {"client", "requests"};
+    struct text_table table = {.ctl = suggest->traffic.ctl, .columns = columns, .margin = MARGIN};
+    int64_t listed = 0;
+
+    for (size_t w = 0; w < suggest->shown_count; w++)
         columns[2 + w] = ctl_must(arena_printf(&table.ctl->arena, "per_%s:/%s",
-                                               suggest->windows[w].name, suggest->windows[w].name));
-    for (size_t i = 0; i < min_size(suggest->count, (size_t)suggest->traffic.top); i++) {
-        text_table_text(&table, suggest->ranking[i]->entry.key);
-        text_table_number(&table, suggest->ranking[i]->count);
-        for (size_t w = 0; w < suggest->window_count; w++)
-            text_table_number(&table, peak_of(suggest, i, w));
+                                               advice->windows[w].name, advice->windows[w].name));
+    columns[2 + suggest->shown_count] = refused ? "agent" : NULL;
+    for (size_t i = 0; i < advice->count && listed < suggest->traffic.top; i++) {
+        const struct client_use *client = advice_client(advice, i);
+        if (refused && !advice_refuses(advice, client))
+            continue;
+        if (listed++ == 0)
+            say_heading(table.ctl, refused ? "The limit below would refuse:"
+                                           : "The heaviest clients, and their most in one window:");
+        text_table_text(&table, client->counted.entry.key);
+        text_table_number(&table, client->counted.count);
+        for (size_t w = 0; w < suggest->shown_count; w++)
+            text_table_number(&table, client->uses[w].peak);
+        if (refused)
+            add_agent(&table, client->agent);
     }
-    text_table_print(&table, "top_clients", NULL);
+    text_table_print(&table, refused ? "refused_clients" : "top_clients", NULL);
 }
 
 /* The path is not last, since a backslash at the end of a line would join the next one to it. */
@@ -220,26 +167,33 @@ static const char *free_name(struct ctl *ctl)
     }
 }
 
-static void report_limit(const struct suggest *suggest)
+/* A line of the configuration, or nothing for an empty list. */
+static const char *setting_of(struct arena *arena, const char *name, const struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        name = ctl_must(arena_join(arena, name, i == 0 ? " = " : " ", list->items[i], JOIN_END));
+    return list->count > 0 ? ctl_must(arena_join(arena, name, "\n", JOIN_END)) : "";
+}
+
+static void report_limit(struct suggest *suggest)
 {
     struct ctl *ctl = suggest->traffic.ctl;
-    const struct strings *paths = &suggest->limit.conditions.paths;
-    const size_t rank = lowest_rank(suggest);
-    const size_t spared = spared_at(suggest, rank);
-    const char *name = suggest->name != NULL ? suggest->name : free_name(ctl);
-    const char *path = "";
+    const struct advice *advice = &suggest->advice;
+    const struct conditions *conditions = &suggest->limit.conditions;
     const char *rate = "";
+    size_t spared = 0;
 
-    for (size_t i = 0; i < paths->count; i++)
-        path = ctl_must(arena_printf(&ctl->arena, "%s%s %s%s", path, i == 0 ? "path =" : "",
-                                     paths->items[i], i + 1 == paths->count ? "\n" : ""));
-    for (const struct window *window = suggest->windows;
-         window < suggest->windows + suggest->window_count; window++)
-        if (window->in_limit)
-            rate = ctl_must(arena_printf(&ctl->arena, "%s%s%" PRIu32 "/%s", rate, *rate ? " " : "",
-                                         window->peaks[rank], window->name));
+    for (size_t i = 0; i < advice->count; i++)
+        spared += !advice_refuses(advice, advice_client(advice, i));
+    for (size_t w = 0; w < advice->window_count; w++)
+        if (advice->windows[w].in_limit)
+            rate = ctl_must(arena_printf(&ctl->arena, "%s%s%" PRId64 "/%s", rate, *rate ? " " : "",
+                                         advice->windows[w].quota, advice->windows[w].name));
     const char *section =
-        ctl_must(arena_printf(&ctl->arena, "[limit %s]\n%srate = %s\n", name, path, rate));
+        ctl_must(arena_printf(&ctl->arena, "[limit %s]\n%s%srate = %s\n",
+                              suggest->name != NULL ? suggest->name : free_name(ctl),
+                              setting_of(&ctl->arena, "host", &conditions->hosts),
+                              setting_of(&ctl->arena, "path", &conditions->paths), rate));
 
     json_number(&ctl->out, "spared", (int64_t)spared);
     json_text(&ctl->out, "rate", rate);
@@ -248,50 +202,84 @@ static void report_limit(const struct suggest *suggest)
         printf("\n" MARGIN
                "This spares %zu of the %zu clients (%.2f%%), and refuses %zu at times.\n"
                "%s;mode = watch\n",
-               spared, suggest->count, 100.0 * (double)spared / (double)suggest->count,
-               suggest->count - spared, section);
+               spared, advice->count, 100.0 * (double)spared / (double)advice->count,
+               advice->count - spared, section);
+    if (spared == advice->count && advice->share < ADVICE_EVERYONE)
+        traffic_note(&suggest->traffic, "This limit would have refused nobody. If the heaviest "
+                                        "clients are not visitors, give a lower --spare.");
 }
 
-/* Ten minutes of log say nothing of what clients use in an hour. */
+/* Ten minutes of log say nothing of what clients use in an hour. Three quarters of a window will
+ * do, given the headroom, since a log that is rotated daily is a little shorter than a day. */
 static void drop_long_windows(struct suggest *suggest)
 {
     struct traffic *traffic = &suggest->traffic;
+    const int64_t span_ms = traffic->last_ms - traffic->first_ms + SECOND_MS;
     bool has_rate = false;
 
-    for (struct window *window = suggest->windows;
-         window < suggest->windows + suggest->window_count; window++) {
+    for (size_t w = 0; w < suggest->shown_count; w++) {
+        struct window *window = &suggest->advice.windows[w];
         if (!window->in_limit)
             continue;
-        if (traffic->last_ms - traffic->first_ms + SECOND_MS < window->length_ms) {
+        if (4 * span_ms < 3 * window->length_ms) {
             window->in_limit = suggest->windows_chosen || !has_rate;
-            traffic_note(traffic, "The logs are shorter than one window of /%s, so that rate %s.",
-                         window->name, window->in_limit ? "may be too low" : "is left out");
+            if (window->in_limit || window->length_ms < DAY_MS)
+                traffic_note(traffic,
+                             "The logs are shorter than one window of /%s, so that rate %s.",
+                             window->name, window->in_limit ? "may be too low" : "is left out");
         }
         has_rate = true;
     }
 }
 
+static void warn_of_light_clients(struct suggest *suggest)
+{
+    const struct advice *advice = &suggest->advice;
+    int64_t requests = 0;
+    int64_t light_requests = 0;
+    size_t light = 0;
+
+    for (size_t i = 0; i < advice->count; i++) {
+        const int64_t count = advice->clients[i]->count;
+        requests += count;
+        light += count <= LIGHT_REQUESTS;
+        light_requests += count <= LIGHT_REQUESTS ? count : 0;
+    }
+    if (light >= MANY_CLIENTS && 2 * light_requests >= requests)
+        traffic_warn(&suggest->traffic,
+                     "%" PRId64 "%% of the requests came from %zu addresses with a request or two "
+                     "each. No rate will help against those. If they overload the site, add "
+                     "[shield] to the configuration; see floods.md in the manual.",
+                     100 * light_requests / requests, light);
+}
+
 static enum ctl_status report(struct suggest *suggest)
 {
     struct traffic *traffic = &suggest->traffic;
+    struct advice *advice = &suggest->advice;
     struct ctl *ctl = traffic->ctl;
 
-    suggest->ranking = census_ranking(&suggest->clients);
-    suggest->count = suggest->clients.table.count;
+    advice->clients = census_ranking(&suggest->clients);
+    advice->count = suggest->clients.table.count;
+    warn_of_light_clients(suggest);
     traffic_summary(traffic);
     gaps_note_handlers(traffic);
-    json_number(&ctl->out, "clients", (int64_t)suggest->count);
+    json_number(&ctl->out, "clients", (int64_t)advice->count);
     json_bool(&ctl->out, "overflowed", suggest->clients.overflowed || suggest->paths.overflowed);
-    if (suggest->count == 0)
+    if (advice->count == 0)
         return traffic_end(traffic) != CTL_FINE
                    ? CTL_FINDING
-                   : ctl_fail(ctl, "the logs have no request that the limit would count");
-    ctl_say(ctl, MARGIN "%10zu clients", suggest->count);
-    sort_peaks(suggest);
+                   : ctl_fail(ctl, "the logs have no request that the limit would count%s",
+                              suggest->limit.conditions.hosts.count > 0 && !traffic->has_hosts
+                                  ? ", since they name no host for --site to match"
+                                  : "");
+    ctl_say(ctl, MARGIN "%10zu clients", advice->count);
     drop_long_windows(suggest);
+    advice_choose(advice, &ctl->arena);
     report_percentiles(suggest);
-    report_clients(suggest);
+    report_clients(suggest, false);
     report_paths(suggest);
+    report_clients(suggest, true);
     report_limit(suggest);
     if (suggest->clients.overflowed)
         traffic_note(traffic, "The clients filled their memory, so the figures are those of the "
@@ -302,26 +290,54 @@ static enum ctl_status report(struct suggest *suggest)
     return traffic_end(traffic);
 }
 
-static void add_window(struct suggest *suggest, const char *text, bool in_limit)
+/* The one of that length, which is added if need be. */
+static struct window *window_of(struct advice *advice, int64_t length_ms)
 {
-    struct window window = {.length_ms = units_time_word(span_of(text)), .in_limit = in_limit};
     char length[UNITS_TEXT_SIZE];
 
-    if ((window.length_ms == 0 && !units_duration(text, &window.length_ms)) ||
-        window.length_ms == 0 || window.length_ms % SECOND_MS != 0 ||
-        window.length_ms > 365 * DAY_MS || suggest->window_count == RATES_MAX) {
+    for (size_t w = 0; w < advice->window_count; w++)
+        if (advice->windows[w].length_ms == length_ms)
+            return &advice->windows[w];
+    struct window *window = &advice->windows[advice->window_count++];
+    window->length_ms = length_ms;
+    units_format_duration(length_ms, length);
+    snprintf(window->name, sizeof window->name, "%s",
+             length + (*length == '1' && strspn(length, TEXT_DIGITS) == 1));
+    return window;
+}
+
+static void choose_window(struct suggest *suggest, const char *text)
+{
+    int64_t length_ms = units_time_word(span_of(text));
+
+    if ((length_ms == 0 && !units_duration(text, &length_ms)) || length_ms == 0 ||
+        length_ms % SECOND_MS != 0 || length_ms > 365 * DAY_MS ||
+        suggest->advice.window_count == RATES_MAX)
         ctl_misuse(suggest->traffic.ctl,
                    "--window needs up to %d lengths in whole seconds, such as '10s 1hour'",
                    RATES_MAX);
-        return;
+    else
+        window_of(&suggest->advice, length_ms)->in_limit = true;
+}
+
+static void take_windows(struct suggest *suggest)
+{
+    static const int64_t usual_ms[] = {MINUTE_MS, HOUR_MS, DAY_MS};
+    struct advice *advice = &suggest->advice;
+    struct strings windows = {NULL, 0};
+
+    traffic_take_list(suggest->traffic.ctl, "--window", &windows);
+    suggest->windows_chosen = windows.count > 0;
+    for (size_t i = 0; i < windows.count; i++)
+        choose_window(suggest, windows.items[i]);
+    if (!suggest->windows_chosen) {
+        window_of(advice, SECOND_MS);
+        for (size_t i = 0; i < COUNT_OF(usual_ms); i++)
+            window_of(advice, usual_ms[i])->in_limit = true;
     }
-    for (size_t w = 0; w < suggest->window_count; w++)
-        if (suggest->windows[w].length_ms == window.length_ms)
-            return;
-    units_format_duration(window.length_ms, length);
-    snprintf(window.name, sizeof window.name, "%s",
-             length + (*length == '1' && strspn(length, TEXT_DIGITS) == 1));
-    suggest->windows[suggest->window_count++] = window;
+    suggest->shown_count = advice->window_count;
+    for (size_t i = 0; i < COUNT_OF(usual_ms); i++)
+        window_of(advice, usual_ms[i])->is_yardstick = true;
 }
 
 static void take_share(struct suggest *suggest)
@@ -332,7 +348,7 @@ static void take_share(struct suggest *suggest)
 
     /* From 1, since 0.99 is more likely meant as 99%. */
     if (percent >= 1 && percent <= 100 && (end == NULL || *end == '\0' || strcmp(end, "%") == 0))
-        suggest->share = (int64_t)(percent * EVERYONE / 100 + 0.5);
+        suggest->advice.share = (int64_t)(percent * ADVICE_EVERYONE / 100 + 0.5);
     else
         ctl_misuse(suggest->traffic.ctl, "--spare needs a percentage from 1 to 100, such as 99.9");
 }
@@ -341,7 +357,7 @@ static void take_options(struct suggest *suggest)
 {
     struct ctl *ctl = suggest->traffic.ctl;
     struct strings *paths = &suggest->limit.conditions.paths;
-    struct strings windows = {NULL, 0};
+    struct strings *hosts = &suggest->limit.conditions.hosts;
 
     take_share(suggest);
     suggest->name = ctl_take_option(ctl, "--name");
@@ -352,17 +368,13 @@ static void take_options(struct suggest *suggest)
         if (strchr("/*", *paths->items[i]) == NULL ||
             !text_made_of(paths->items[i], INI_NAME_CHARS "/*[]!~+:@"))
             ctl_misuse(ctl, "--path needs plain paths that start with / or *, such as '/api/*'");
-
-    traffic_take_list(ctl, "--window", &windows);
-    suggest->windows_chosen = windows.count > 0;
-    for (size_t i = 0; i < windows.count; i++)
-        add_window(suggest, windows.items[i], true);
-    if (!suggest->windows_chosen) {
-        add_window(suggest, "s", false);
-        add_window(suggest, "min", true);
-        add_window(suggest, "hour", true);
-        add_window(suggest, "day", false);
+    traffic_take_list(ctl, "--site", hosts);
+    for (size_t i = 0; i < hosts->count; i++) {
+        hosts->items[i] = text_lower(ctl_must(arena_strdup(&ctl->arena, hosts->items[i])));
+        if (!text_made_of(hosts->items[i], INI_NAME_CHARS "*"))
+            ctl_misuse(ctl, "--site needs host names without a port, such as '*.example.org'");
     }
+    take_windows(suggest);
 }
 
 static enum ctl_status run(struct ctl *ctl)
@@ -373,12 +385,14 @@ static enum ctl_status run(struct ctl *ctl)
     enum ctl_status status = traffic_prepare(&suggest.traffic);
     if (status != CTL_FINE)
         return status;
-    const size_t eighth = (size_t)suggest.traffic.memory / 8;
-    census_init(&suggest.clients, CLIENT_EIGHTHS * eighth);
-    census_init(&suggest.paths, PATH_EIGHTHS * eighth);
+    const size_t sixteenth = (size_t)suggest.traffic.memory / 16;
+    census_init(&suggest.clients, CLIENT_SHARE * sixteenth);
+    census_init(&suggest.paths, PATH_SHARE * sixteenth);
+    census_init(&suggest.agents, AGENT_SHARE * sixteenth);
     status = traffic_run(&suggest.traffic, on_visit, &suggest) ? report(&suggest) : CTL_FINDING;
     census_free(&suggest.clients);
     census_free(&suggest.paths);
+    census_free(&suggest.agents);
     return status;
 }
 
@@ -386,7 +400,8 @@ const struct command suggest_command = {
     "suggest", "[OPTION]... LOG...", "propose a limit from what the clients in access logs use",
     "The output is a configuration file, with the figures as comments.\n\n"
     "  --spare SHARE  never refuse this percentage of the clients (99)\n"
-    "  --window TIME  give a rate for each of these windows ('1min 1hour')\n"
+    "  --window TIME  give a rate for each of these windows ('1min 1hour 1day')\n"
     "  --path GLOB    a limit for these paths alone\n"
+    "  --site HOST    a limit for this host of a shared log alone\n"
     "  --name NAME    the name of the limit (suggested)\n" TRAFFIC_HELP,
     run};

@@ -24,8 +24,10 @@ static bool has_variable(const struct traffic *traffic, const char *name)
     for (size_t i = 0; i < COUNT_OF(always); i++)
         if (strcmp(name, always[i]) == 0)
             return true;
-    if (strcmp(name, "HTTP_USER_AGENT") == 0 || strcmp(name, "HTTP_REFERER") == 0)
-        return traffic == NULL || traffic->has_headers;
+    if (strcmp(name, "HTTP_USER_AGENT") == 0)
+        return traffic == NULL || (traffic->logged & LOGGED_AGENT) != 0;
+    if (strcmp(name, "HTTP_REFERER") == 0)
+        return traffic == NULL || (traffic->logged & LOGGED_REFERER) != 0;
     if (strcmp(name, "HTTP_X_FORWARDED_FOR") == 0)
         return traffic == NULL || traffic->has_forwarded;
     return strcmp(name, "HTTP_HOST") == 0 && (traffic == NULL || traffic->has_hosts);
@@ -51,8 +53,6 @@ const char *gaps_rule_out(struct ctl *ctl, const struct limit *limit)
 {
     const bool keyless = key_sources_logged(ctl->conf) == 0;
 
-    if (limit->count == COUNT_TIME)
-        return "a log does not say how much time a request took";
     if (limit->usual.rates.count == 0 && (keyless || limit->plan_count == 0))
         return limit->running > 0 ? "a log does not show which requests were running at once"
                                   : NO_KEYS;
@@ -65,6 +65,17 @@ const char *gaps_rule_out(struct ctl *ctl, const struct limit *limit)
         if (!has_source(NULL, source))
             return ctl_must(arena_printf(&ctl->arena, "a log has no %s", source->word));
     }
+    return NULL;
+}
+
+const char *gaps_in_counting(const struct traffic *traffic, const struct limit *limit)
+{
+    if (limit->count == COUNT_TIME && (traffic->logged & LOGGED_DURATION) == 0)
+        return "these logs do not say how much time a request took; log %D or $request_time, and "
+               "give --format";
+    if (limit->count == COUNT_STATUS && (traffic->logged & LOGGED_STATUS) == 0 &&
+        traffic->requests > 0)
+        return "these logs have no status";
     return NULL;
 }
 
@@ -163,12 +174,20 @@ const char *gaps_in_limit(const struct traffic *traffic, const struct limit *lim
         else if (source->kind == SOURCE_HEADER || source->kind == SOURCE_VAR)
             need_variable(&search, source->name);
     }
+    if (limit->count == COUNT_TIME && traffic->untimed > 0)
+        add(&search, "some lines do not say how much time their request took");
     if (limit->running > 0)
         add(&search, "a log cannot judge running, so only the rate was tried");
     for (size_t i = 0; i < limit->usual.rates.count; i++)
-        if (needs_finer_time(limit, &limit->usual.rates.items[i]))
+        if (!traffic->has_fractions && limit->count != COUNT_TIME &&
+            needs_finer_time(limit, &limit->usual.rates.items[i]))
             add(&search, "a log's times are whole seconds, so its requests come in bursts");
     return search.gaps;
+}
+
+const char *gaps_in_conditions(const struct traffic *traffic, const struct conditions *conditions)
+{
+    return search_from(traffic, conditions).gaps;
 }
 
 void gaps_note_handlers(struct traffic *traffic)
@@ -176,7 +195,7 @@ void gaps_note_handlers(struct traffic *traffic)
     const struct conf *conf = traffic->ctl->conf;
 
     for (size_t i = 0; i < conf->handler_count; i++) {
-        const char *gaps = search_from(traffic, &conf->handlers[i].conditions).gaps;
+        const char *gaps = gaps_in_conditions(traffic, &conf->handlers[i].conditions);
         if (gaps != NULL)
             traffic_note(traffic, "[handler %s] may serve other requests: %s.",
                          conf->handlers[i].name, gaps);

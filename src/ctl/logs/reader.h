@@ -1,14 +1,13 @@
-/* reader.h: the lines of one log, plain or gzip, in a buffer of fixed size. Blank lines, byte order
+/* reader.h: the lines of one log, in a buffer of fixed size. Blank lines, byte order
  * marks and the NULs that logrotate's copytruncate leaves are passed over. */
 #ifndef STINTD_CTL_LOGS_READER_H
 #define STINTD_CTL_LOGS_READER_H
 
-#include <zlib.h>
-
 #include "base/text.h"
+#include "ctl/logs/log_file.h"
 
 struct reader {
-    gzFile file;
+    struct log_file *file;
     char *buffer;
     size_t start, end; /* what has not been handed out */
     char line_end;     /* 0 until the first read */
@@ -20,10 +19,8 @@ struct reader {
 
 /* "-" is standard input. Returns NULL, or why the file cannot be read. */
 const char *reader_open(struct reader *reader, const char *path);
-/* The line lasts until the next call. False at the end. */
+/* The line lasts until the next call, and keeps any blanks at its end. False at the end. */
 bool reader_next(struct reader *reader, struct span *line);
-/* How much of the file, as it is on disk, has been read. */
-int64_t reader_offset(const struct reader *reader);
 void reader_close(struct reader *reader);
 
 #endif

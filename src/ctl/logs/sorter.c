@@ -3,6 +3,7 @@
 #include "ctl/logs/sorter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "ctl/ctl.h"
 
@@ -33,9 +34,14 @@ static struct held *copy_of(const struct line *line)
     held->next = NULL;
     held->size = size + OVERHEAD;
     held->line = *line;
-    for (size_t i = 0; i < FIELDS; i++) {
-        held->line.fields[i] = line_unescape(line->fields[i], text);
-        text += held->line.fields[i].length + 1;
+    for (struct span *field = held->line.fields; field < held->line.fields + FIELDS; field++) {
+        if (field->length > 0 && line->escaped)
+            field->length = line_unescape(*field, text).length;
+        else if (field->length > 0)
+            memcpy(text, field->text, field->length);
+        field->text = text;
+        text += field->length;
+        *text++ = '\0';
     }
     return held;
 }

@@ -14,6 +14,7 @@
 #include "base/units.h"
 
 #define SORTER_SHARE 8
+#define REMARK_SIZE 1024
 
 void traffic_take_list(struct ctl *ctl, const char *option, struct strings *list)
 {
@@ -35,6 +36,31 @@ static bool input_is_redirected(void)
     return fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode);
 }
 
+static void take_formats(struct ctl *ctl, struct parser_options *reading)
+{
+    bool common_too = false;
+
+    for (const char *text; (text = ctl_take_option(ctl, "--format")) != NULL;) {
+        const struct span name = span_of(text);
+        if (span_is(name, "common") || span_is(name, "combined") ||
+            span_is(name, "vhost_combined") || span_is(name, "json")) {
+            common_too = true;
+            continue;
+        }
+        struct format *format = ctl_must(arena_alloc(&ctl->arena, sizeof *format));
+        const char *problem = reading->format_count == PARSER_FORMATS_MAX
+                                  ? "is given too often"
+                                  : format_compile(format, text, &ctl->arena);
+        if (problem != NULL)
+            ctl_misuse(ctl,
+                       "--format %s. It takes a LogFormat or log_format string, in single quotes",
+                       problem);
+        else
+            reading->formats[reading->format_count++] = format;
+    }
+    reading->formats_only = reading->format_count > 0 && !common_too;
+}
+
 enum ctl_status traffic_prepare(struct traffic *traffic)
 {
     struct ctl *ctl = traffic->ctl;
@@ -42,6 +68,7 @@ enum ctl_status traffic_prepare(struct traffic *traffic)
 
     if (memory != NULL && (!units_size(memory, &traffic->memory) || traffic->memory < (int64_t)MIB))
         ctl_misuse(ctl, "--memory needs a size from 1M up, such as 512M");
+    take_formats(ctl, &traffic->reading);
     traffic->no_static = ctl_take_flag(ctl, "--no-static");
     traffic->host = ctl_take_option(ctl, "--host");
     traffic->top = 10;
@@ -54,6 +81,8 @@ enum ctl_status traffic_prepare(struct traffic *traffic)
         return CTL_USAGE;
     if (!ctl_load(ctl))
         return CTL_FINDING;
+    if (ctl->conf->trusted_proxies.given)
+        traffic->reading.trusted = &ctl->conf->trusted_proxies;
     if (memory == NULL)
         traffic->memory = ctl->conf->memory;
     traffic->memory = min64(traffic->memory, (int64_t)(SIZE_MAX / 4));
@@ -121,9 +150,13 @@ static void sort_out(struct traffic *traffic, const struct line *line, struct ad
     }
     traffic->requests++;
     traffic->statics += is_static;
+    traffic->untimed += (line->logged & LOGGED_DURATION) == 0;
     traffic->from_proxies += facts_address_in(facts, &facts->conf->trusted_proxies);
     traffic->from_host_names += name_the_client(facts, line->fields[FIELD_CLIENT]);
-    traffic->exempt += admission->exemption == EXEMPT_ADDRESS;
+    if (admission->exemption == EXEMPT_ADDRESS)
+        traffic->exempt++;
+    else
+        doubts_add(&traffic->doubts, line, facts);
     if (kind != DECISION_PASS || admission->exemption != EXEMPT_NOT)
         return;
     const struct visit visit = {admission, line, traffic->passes <= traffic->sorter.restarts};
@@ -138,9 +171,16 @@ static void lend(struct vars *vars, const char *name, struct span value)
         vars->items[vars->count++] = (struct var){{name, strlen(name)}, value};
 }
 
+/* Such as X-Real-IP, which names the same client. Forwarded has a syntax of its own. */
+static bool stands_for_forwarded(const char *header)
+{
+    return strcmp(header, "HTTP_X_FORWARDED_FOR") != 0 && strcmp(header, "HTTP_FORWARDED") != 0;
+}
+
 static void take_line(void *context, const struct line *line)
 {
     struct traffic *traffic = context;
+    const struct conf *conf = traffic->ctl->conf;
     const struct span *fields = line->fields;
     const char *mark = strchr(fields[FIELD_TARGET].text, '?');
     struct var items[16]; /* a power of two, as vars_add expects */
@@ -152,13 +192,16 @@ static void take_line(void *context, const struct line *line)
     traffic->first_ms = min64(traffic->first_ms, line->time_ms);
     traffic->last_ms = max64(traffic->last_ms, line->time_ms);
     traffic->has_hosts |= fields[FIELD_HOST].length > 0;
-    traffic->has_headers |= line->has_headers;
+    traffic->logged |= line->logged;
+    traffic->has_fractions |= line->time_ms % SECOND_MS != 0;
     traffic->has_forwarded |= fields[FIELD_FORWARDED].length > 0;
     if (fields[FIELD_METHOD].length == 0) {
         traffic->invalid++;
         return;
     }
     lend(&vars, "HTTP_X_FORWARDED_FOR", fields[FIELD_FORWARDED]);
+    if (fields[FIELD_FORWARDED].length > 0 && stands_for_forwarded(conf->client_header))
+        lend(&vars, conf->client_header, fields[FIELD_FORWARDED]);
     lend(&vars, "HTTP_REFERER", fields[FIELD_REFERER]);
     lend(&vars, "HTTP_USER_AGENT", fields[FIELD_AGENT]);
     lend(&vars, "HTTP_HOST",
@@ -168,26 +211,39 @@ static void take_line(void *context, const struct line *line)
     lend(&vars, "REQUEST_METHOD", fields[FIELD_METHOD]);
     lend(&vars, "REQUEST_URI", fields[FIELD_TARGET]);
     lend(&vars, "REMOTE_ADDR", fields[FIELD_CLIENT]);
-    admit_identify(&admission, traffic->ctl->conf, &vars, line->time_ms);
+    admit_identify(&admission, conf, &vars, line->time_ms);
     sort_out(traffic, line, &admission);
     if (vars.arena.failed)
         ctl_must(NULL);
     arena_free(&vars.arena);
 }
 
+static void add_remark(struct arena *arena, struct strings *list, const char *text)
+{
+    list->items = ctl_must(arena_grow(arena, list->items, list->count, sizeof text));
+    list->items[list->count++] = ctl_must(arena_strdup(arena, text));
+}
+
 void traffic_note(struct traffic *traffic, const char *format, ...)
 {
-    struct arena *arena = &traffic->ctl->arena;
-    struct strings *notes = &traffic->notes;
-    char note[1024];
+    char note[REMARK_SIZE];
 
     FORMAT_INTO(note, format);
-    notes->items = ctl_must(arena_grow(arena, notes->items, notes->count, sizeof *notes->items));
-    notes->items[notes->count++] = ctl_must(arena_strdup(arena, note));
+    add_remark(&traffic->ctl->arena, &traffic->notes, note);
+}
+
+void traffic_warn(struct traffic *traffic, const char *format, ...)
+{
+    char warning[REMARK_SIZE];
+
+    FORMAT_INTO(warning, format);
+    add_remark(&traffic->ctl->arena, &traffic->warnings, warning);
 }
 
 static void note_doubts(struct traffic *traffic)
 {
+    traffic->warnings = traffic->merge.warnings;
+    doubts_warn(&traffic->doubts, traffic);
     if (traffic->statics > 0)
         traffic_note(traffic,
                      "Requests that look like static files: %" PRId64 ". If the web server serves "
@@ -222,8 +278,9 @@ bool traffic_run(struct traffic *traffic, void (*on_visit)(void *, const struct 
     static char *const standard_input[] = {dash};
     struct ctl *ctl = traffic->ctl;
     struct merge *merge = &traffic->merge;
-    const bool opened = ctl->count > 0 ? merge_open(merge, ctl, ctl->args, ctl->count)
-                                       : merge_open(merge, ctl, standard_input, 1);
+    const bool opened = ctl->count > 0
+                            ? merge_open(merge, ctl, &traffic->reading, ctl->args, ctl->count)
+                            : merge_open(merge, ctl, &traffic->reading, standard_input, 1);
 
     traffic->on_visit = on_visit;
     traffic->context = context;
@@ -241,10 +298,10 @@ bool traffic_run(struct traffic *traffic, void (*on_visit)(void *, const struct 
         ctl_fail(ctl, "%s", merge->failure);
         return false;
     }
-    if (merge->lines > 0 && merge->skipped == merge->lines) {
+    if (merge->failure != NULL && merge->skipped == merge->lines) {
+        traffic->warnings.count = traffic->warnings.count > 1 ? traffic->warnings.count : 0;
         traffic_summary(traffic);
-        ctl_fail(ctl, "no line could be read. A log must be in the common, combined or "
-                      "vhost_combined format, not UTF-16, and plain or gzip");
+        ctl_fail(ctl, "%s", merge->failure);
         return false;
     }
     return true;
@@ -277,12 +334,34 @@ static void report_unreadable(const struct traffic *traffic)
     json_close(out, ']');
 }
 
+/* A report with a margin is meant for a file, where nobody would see them. */
+static void report_warnings(const struct traffic *traffic)
+{
+    struct ctl *ctl = traffic->ctl;
+    const struct strings *warnings = &traffic->warnings;
+    struct stat status;
+    const bool unseen = !ctl->json && *traffic->margin != '\0' &&
+                        fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+
+    json_open(&ctl->out, "warnings", '[');
+    for (size_t i = 0; i < warnings->count; i++) {
+        ctl_say(ctl, "%sWarning: %s", traffic->margin, warnings->items[i]);
+        json_text(&ctl->out, NULL, warnings->items[i]);
+        if (unseen)
+            ctl_warn("%s", warnings->items[i]);
+    }
+    json_close(&ctl->out, ']');
+    if (warnings->count > 0)
+        ctl_say(ctl, "%s", "");
+}
+
 void traffic_summary(struct traffic *traffic)
 {
     struct ctl *ctl = traffic->ctl;
     char first[UNITS_TEXT_SIZE];
     char last[UNITS_TEXT_SIZE];
 
+    report_warnings(traffic);
     if (traffic->first_ms <= traffic->last_ms) {
         ctl_say(ctl, "%sFrom %s to %s", traffic->margin,
                 units_format_time(traffic->first_ms, first),
@@ -306,6 +385,8 @@ enum ctl_status traffic_end(struct traffic *traffic)
     struct ctl *ctl = traffic->ctl;
 
     json_open(&ctl->out, "notes", '[');
+    for (size_t i = 0; i < traffic->warnings.count; i++)
+        json_text(&ctl->out, NULL, traffic->warnings.items[i]);
     for (size_t i = 0; i < traffic->notes.count; i++) {
         if (i == 0)
             ctl_say(ctl, "%s", "");
@@ -314,6 +395,6 @@ enum ctl_status traffic_end(struct traffic *traffic)
     }
     json_close(&ctl->out, ']');
     if (traffic->merge.failure != NULL)
-        return ctl_fail(ctl, "%s; the figures lack the rest of it", traffic->merge.failure);
+        return ctl_fail(ctl, "%s. The figures lack what was not read", traffic->merge.failure);
     return CTL_FINE;
 }

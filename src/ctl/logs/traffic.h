@@ -5,17 +5,20 @@
 #define STINTD_CTL_LOGS_TRAFFIC_H
 
 #include "admit/admit.h"
+#include "ctl/logs/doubts.h"
 #include "ctl/logs/merge.h"
 #include "ctl/logs/sorter.h"
 
 #define TRAFFIC_HELP                                                                               \
+    "  --format TEXT  the LogFormat or log_format string of the logs; once for each\n"             \
     "  --no-static    leave out style sheets, scripts, images and fonts\n"                         \
     "  --ignore GLOB  leave out these paths, which the web server serves itself\n"                 \
     "  --host NAME    the host of lines that name none\n"                                          \
     "  --memory SIZE  use this much, and not the configuration's `memory`\n"                       \
     "  --top N        list this many (10)\n\n"                                                     \
-    "A LOG is in the common, combined or vhost_combined format, plain or gzip; - is standard\n"    \
-    "input. Several may come in any order.\n"
+    "With no --format, a LOG is in the common, combined or vhost_combined format, or JSON. It\n"   \
+    "may be compressed, and may come from syslog or a container; - is standard input. Several\n"   \
+    "may come in any order.\n"
 
 /* A request that the limits see. Its admission, and its arena, last only for the call. */
 struct visit {
@@ -29,6 +32,7 @@ struct traffic {
     struct ctl *ctl;
     const char *margin; /* starts each line for people */
 
+    struct parser_options reading;
     struct strings ignore;
     bool no_static;
     const char *host;
@@ -37,9 +41,12 @@ struct traffic {
     int64_t requests, exempt;                       /* the latter are among the former */
     int64_t invalid, ignored, denied, unhandled;    /* the other readable lines */
     int64_t statics, from_proxies, from_host_names; /* among the requests */
+    int64_t untimed;                                /* likewise: they have no duration */
     int64_t first_ms, last_ms;
-    bool has_hosts, has_headers, has_forwarded; /* some line has */
-    struct strings notes;
+    bool has_hosts, has_forwarded, has_fractions; /* some line has; the last, of a second */
+    unsigned logged;                              /* likewise, of enum logged */
+    struct strings warnings, notes;
+    struct doubts doubts;
 
     struct merge merge;
     struct sorter sorter;
@@ -57,7 +64,9 @@ bool traffic_run(struct traffic *traffic, void (*on_visit)(void *, const struct 
                  void *context);
 /* Adds to what traffic_end will say of the figures. */
 void traffic_note(struct traffic *traffic, const char *format, ...) PRINTF_LIKE(2, 3);
-/* What became of the lines. */
+/* Adds to what traffic_summary will say first: that the figures cannot be taken as they stand. */
+void traffic_warn(struct traffic *traffic, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The warnings, and what became of the lines. */
 void traffic_summary(struct traffic *traffic);
 /* Prints the notes, and returns the exit code. */
 enum ctl_status traffic_end(struct traffic *traffic);

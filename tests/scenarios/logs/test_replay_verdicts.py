@@ -226,4 +226,4 @@ def test_built_in_pages_are_as_free_as_in_the_gateway(site):
     statuses = [gateway.get(target, addr="127.0.0.1").status for target in targets]
     path = log(site, [line(0, "127.0.0.1", target) for target in targets])
     assert statuses.count(429) == report(site, gateway.ini, "replay", path)["refused"] == 2
-    assert report(site, gateway.ini, "suggest", path)["rate"] == "1/min"
+    assert report(site, gateway.ini, "suggest", path)["rate"] == "2/min"
