@@ -96,15 +96,23 @@ static bool plan_holds(struct facts *facts, const struct strings *plans)
     return plan != NULL && any_glob(plans, plan);
 }
 
-static bool any_match(struct facts *facts, const struct match_list *list, enum stance stance)
+static bool own_match_holds(struct facts *facts, const struct match *match, enum stance stance);
+
+/* Within a site, its conditions have been judged already. */
+static bool any_match(struct facts *facts, const struct match_list *list, const struct site *within,
+                      enum stance stance)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (match_holds(facts, list->items[i], stance))
+    for (size_t i = 0; i < list->count; i++) {
+        const struct match *match = list->items[i];
+        if (match->conditions.site == within ? own_match_holds(facts, match, stance)
+                                             : match_holds(facts, match, stance))
             return true;
+    }
     return false;
 }
 
-bool conditions_hold(struct facts *facts, const struct conditions *conditions, enum stance stance)
+static bool own_conditions_hold(struct facts *facts, const struct conditions *conditions,
+                                enum stance stance)
 {
     const struct conditions *c = conditions;
     const enum stance opposite = stance == MATCH_NARROWLY ? MATCH_WIDELY : MATCH_NARROWLY;
@@ -118,12 +126,12 @@ bool conditions_hold(struct facts *facts, const struct conditions *conditions, e
            (c->vars.count == 0 || variable_holds(facts, &c->vars, stance)) &&
            (c->bodies.count == 0 || body_holds(facts, &c->bodies, stance)) &&
            (c->visitor == VISITOR_ANY || visitor_known(facts) == (c->visitor == VISITOR_KNOWN)) &&
-           (c->when.count == 0 || any_match(facts, &c->when, stance)) &&
+           (c->when.count == 0 || any_match(facts, &c->when, c->site, stance)) &&
            (c->plans.count == 0 || plan_holds(facts, &c->plans)) &&
-           !any_match(facts, &c->unless, opposite);
+           !any_match(facts, &c->unless, c->site, opposite);
 }
 
-bool match_holds(struct facts *facts, const struct match *match, enum stance stance)
+static bool own_match_holds(struct facts *facts, const struct match *match, enum stance stance)
 {
     const struct conf *conf = facts->conf;
 
@@ -133,8 +141,25 @@ bool match_holds(struct facts *facts, const struct match *match, enum stance sta
         return false;
     uint8_t *known = &facts->matched[(size_t)(match - conf->matches) * STANCES + stance];
     if (*known == NOT_KNOWN)
-        *known = conditions_hold(facts, &match->conditions, stance) ? KNOWN_TRUE : KNOWN_FALSE;
+        *known = own_conditions_hold(facts, &match->conditions, stance) ? KNOWN_TRUE : KNOWN_FALSE;
     return *known == KNOWN_TRUE;
+}
+
+static bool site_holds(struct facts *facts, const struct site *site, enum stance stance)
+{
+    return site == NULL || own_match_holds(facts, site->match, stance);
+}
+
+bool conditions_hold(struct facts *facts, const struct conditions *conditions, enum stance stance)
+{
+    return site_holds(facts, conditions->site, stance) &&
+           own_conditions_hold(facts, conditions, stance);
+}
+
+bool match_holds(struct facts *facts, const struct match *match, enum stance stance)
+{
+    return site_holds(facts, match->conditions.site, stance) &&
+           own_match_holds(facts, match, stance);
 }
 
 bool match_wants_body(const struct facts *facts)

@@ -45,10 +45,13 @@ static int64_t odds_of(struct prospect *prospect, const struct conditions *condi
 
     settled.methods.count = settled.params.count = settled.when.count = settled.unless.count = 0;
     settled.bodies.count = 0;
+    settled.site = NULL;
     if (!prospect->has_path)
         settled.paths.count = 0;
     if (!conditions_hold(&prospect->facts, &settled, stance))
         return NEVER;
+    if (conditions->site != NULL)
+        odds = min64(odds, odds_of(prospect, &conditions->site->conditions, stance));
     if (conditions->when.count > 0)
         odds = min64(odds, odds_of_any(prospect, &conditions->when, stance));
     return min64(odds, NEVER + ALWAYS - odds_of_any(prospect, &conditions->unless, opposite));

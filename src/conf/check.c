@@ -86,6 +86,8 @@ static int depth_of(const struct conf *conf, const struct match *match, int *dep
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         for (size_t i = 0; i < lists[l]->count; i++)
             depth = (int)max64(depth, 1 + depth_of(conf, lists[l]->items[i], depths, above + 1));
+    if (match->conditions.site != NULL)
+        depth = (int)max64(depth, depth_of(conf, match->conditions.site->match, depths, above + 1));
     *known = depth;
     return depth;
 }
@@ -117,6 +119,8 @@ void check_configuration(struct loader *loader, const char *path)
             check_match(loader, section, depths);
         else if (section->kind == SECTION_LIMIT)
             check_limit(loader, section);
+        else if (section->kind == SECTION_SITE)
+            check_site(loader, section);
     }
     if (conf->handler_count == 0 && loader->report->errors == 0 &&
         (loader->section_count == 0 || conf->role == CONF_FOR_ONESHOT))

@@ -86,8 +86,11 @@ static void complete_ban(struct loader *loader, const struct section *section)
                    ? "ban with per = all would shut everyone out"
                    : "ban with only host or path in per would shut everyone out of it; add ip");
     limit->ban = loader_alloc(loader, sizeof *limit->ban);
-    *limit->ban = (struct limit){
-        .name = limit->name, .number = limit->number, .mode = limit->mode, .status = limit->status};
+    *limit->ban = (struct limit){.conditions = {.site = limit->conditions.site},
+                                 .name = limit->name,
+                                 .number = limit->number,
+                                 .mode = limit->mode,
+                                 .status = limit->status};
     give_ban_rate(&limit->usual, limit->ban_ms);
     for (size_t i = 0; i < limit->plan_count; i++)
         give_ban_rate(&limit->plans[i], limit->ban_ms);

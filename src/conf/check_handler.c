@@ -122,7 +122,8 @@ void warn_about_handlers(struct loader *loader)
             report_warning(loader->report, section->place,
                            "never serves, since [handler %s] comes first and takes every request",
                            catch_all->name);
-        else if (!section_has_conditions(section) && (!handler->mount || *handler->mount == '\0'))
+        else if (!section_has_conditions(section) && section->site == NULL &&
+                 (!handler->mount || *handler->mount == '\0'))
             catch_all = section;
         if (endpoint_same_socket(&handler->fastcgi, &loader->conf->listen))
             report_warning(loader->report, section_place(section, "fastcgi"),

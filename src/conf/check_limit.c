@@ -191,6 +191,8 @@ static bool is_backstop(const struct section *wide, const struct section *narrow
         backer->usual.rates.count == 0 || backer->per.count != 1 ||
         backer->per.items[0].kind != SOURCE_IP)
         return false;
+    if (wide->site != NULL && wide->site != narrow->site)
+        return false;
     for (const struct option *option = options; option < options + option_count; option++) {
         const struct ini_entry *theirs =
             option->section == SECTION_MATCH ? section_entry(wide, option->name) : NULL;

@@ -37,6 +37,9 @@ static void *new_object(struct conf *conf, const struct section *section)
     case SECTION_BLOCK:
         conf->blocks[conf->block_count].name = section->name;
         return &conf->blocks[conf->block_count++];
+    case SECTION_SITE:
+        conf->sites[conf->site_count].name = section->name;
+        return &conf->sites[conf->site_count++];
     default:
         return conf;
     }
@@ -46,11 +49,13 @@ static void *new_object(struct conf *conf, const struct section *section)
 static void make_objects(struct loader *loader)
 {
     struct conf *conf = loader->conf;
+    const size_t sites = count_sections(loader, SECTION_SITE);
 
+    conf->sites = loader_alloc(loader, sites * sizeof *conf->sites);
     conf->handlers =
         loader_alloc(loader, count_sections(loader, SECTION_HANDLER) * sizeof *conf->handlers);
-    conf->matches =
-        loader_alloc(loader, count_sections(loader, SECTION_MATCH) * sizeof *conf->matches);
+    conf->matches = loader_alloc(loader, (count_sections(loader, SECTION_MATCH) + sites) *
+                                             sizeof *conf->matches);
     conf->limits =
         loader_alloc(loader, count_sections(loader, SECTION_LIMIT) * sizeof *conf->limits);
     conf->blocks =
@@ -116,6 +121,7 @@ static void load(struct loader *loader, const char *path)
     if (sections_read(loader, path) && !loader->conf->arena.failed) {
         make_objects(loader);
         fill_objects(loader);
+        sites_link(loader);
         check_configuration(loader, path);
         note_fixed_settings(loader);
         note_body_paths(loader);

@@ -55,12 +55,21 @@ struct conditions {
     struct terms params, headers, vars;
     struct match_list when, unless;
     int visitor;
+    const struct site *site; /* whose conditions must hold too, or NULL */
 };
 
 /* Each kind of named section starts with these two members. */
 struct match {
     const char *name;
     struct conditions conditions;
+};
+
+/* The sections that it includes are named NAME.RULE, and stand in the usual lists. */
+struct site {
+    const char *name;
+    struct conditions conditions;
+    const struct match *match; /* the same conditions, in the configuration's `matches` */
+    struct page refusal_page;  /* empty if it has none */
 };
 
 /* Something read from a request: a word of `per` or of `from`. */
@@ -205,7 +214,8 @@ struct conf {
     struct match *matches;
     struct limit *limits;
     struct block *blocks;
-    size_t handler_count, match_count, limit_count, block_count;
+    struct site *sites;
+    size_t handler_count, match_count, limit_count, block_count, site_count;
 
     struct strings body_paths; /* globs for the requests whose body a condition may ask about */
     struct strings hidden;     /* variables read through ${NAME}, which no handler may see */

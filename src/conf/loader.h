@@ -9,6 +9,7 @@
 struct section {
     enum section_kind kind;
     const char *name;   /* NULL for the kinds that have none */
+    const char *site;   /* the name of the [site] that includes it, or NULL */
     const char *folder; /* where its relative paths start; absolute */
     struct place place;
     const struct ini_section *ini;
@@ -16,11 +17,19 @@ struct section {
     bool faulty;  /* a value was reported, so checks between values would mislead */
 };
 
+/* A file that has been read for the whole configuration, or for one site. */
+struct included {
+    struct stamp stamp;
+    const char *site;
+};
+
 struct loader {
     struct conf *conf;
     struct report *report;
     struct section *sections;
     size_t section_count;
+    struct included *included;
+    size_t included_count;
     const struct conf *previous; /* whose data files it shares, or NULL */
     enum conf_reading how;
     int64_t data_bytes_read;
@@ -80,6 +89,7 @@ char *setting_next_item(struct setting *setting, char **rest);
 bool sections_read(struct loader *loader, const char *path);
 /* Applies either the section's early settings, or its defaults and all the others. */
 void section_apply(struct loader *loader, struct section *section, bool early);
+void sites_link(struct loader *loader);
 
 /* Checks between settings. The first calls the others, which never call back. */
 void check_configuration(struct loader *loader, const char *path);
@@ -87,6 +97,7 @@ void check_redis(struct loader *loader, const struct section *section);
 void check_handler(struct loader *loader, const struct section *section);
 void check_limit(struct loader *loader, const struct section *section);
 void check_defences(struct loader *loader, const struct section *section, bool has_rates);
+void check_site(struct loader *loader, const struct section *section);
 void check_exposure(struct loader *loader);
 void warn_about_handlers(struct loader *loader);
 void warn_about_limit(struct loader *loader, const struct section *section);

@@ -5,8 +5,8 @@
 #include "conf/conf.h"
 #include "conf/values.h"
 
-const char *const section_names[] = {"stintd", "redis", "keys", "handler",
-                                     "match",  "limit", "block"};
+const char *const section_names[] = {"stintd", "redis", "keys",  "handler",
+                                     "match",  "limit", "block", "site"};
 
 const char *const algorithm_names[] = {"fixed-window", "sliding-log",  "sliding-counter",
                                        "token-bucket", "leaky-bucket", NULL};
@@ -25,6 +25,7 @@ static const char *const dialects[] = {"x-ratelimit", "ietf-06", "ietf-10", "non
 #define HANDLER(key, parser, member) ROW(SECTION_HANDLER, struct handler, key, parser, member)
 #define LIMIT(key, parser, member) ROW(SECTION_LIMIT, struct limit, key, parser, member)
 #define BLOCK(key, parser, member) ROW(SECTION_BLOCK, struct block, key, parser, member)
+#define SITE(key, parser, member) ROW(SECTION_SITE, struct site, key, parser, member)
 #define CONDITION(key, parser, member) ROW(SECTION_MATCH, struct conditions, key, parser, member)
 
 #define TEXT OPTION_FREE_TEXT
@@ -125,6 +126,9 @@ const struct option options[] = {
     {BLOCK("status", parse_number, status), .fallback = "403", .least = "400", .most = "599"},
     {BLOCK("message", parse_text, message), .flags = TEXT},
     {BLOCK("mode", parse_word, mode), .fallback = "enforce", .words = modes},
+
+    {SITE("include", parse_include, name), .flags = TEXT | OPTION_EARLY},
+    {SITE("refusal_page", parse_page, refusal_page), .flags = TEXT},
 };
 /* clang-format on */
 

@@ -14,6 +14,7 @@ enum section_kind {
     SECTION_MATCH,
     SECTION_LIMIT,
     SECTION_BLOCK,
+    SECTION_SITE,
     SECTION_KINDS
 };
 

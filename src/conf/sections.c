@@ -27,8 +27,8 @@ static bool read_title(struct loader *loader, struct section *section)
         report_error(loader->report, section->place, "unknown section \"%s\"%s", word,
                      nearest.best != NULL ? loader_hint(loader, &nearest)
                                           : "; there are [stintd], [redis], [keys], "
-                                            "[handler NAME], [match NAME], [limit NAME] and "
-                                            "[block NAME]");
+                                            "[handler NAME], [match NAME], [limit NAME], "
+                                            "[block NAME] and [site NAME]");
     else if (!section_is_named(section->kind) && section->name != NULL)
         report_error(loader->report, section->place, "this section takes no name; write [%s]",
                      word);
@@ -55,26 +55,54 @@ static bool is_new(struct loader *loader, const struct section *section)
     return true;
 }
 
-static bool already_read(const struct conf *conf, const char *path)
+/* Renames a section of a site's file to SITE.NAME. */
+static bool join_site(struct loader *loader, struct section *section)
+{
+    struct arena *arena = &loader->conf->arena;
+
+    if (!section_is_named(section->kind) || section->kind == SECTION_SITE) {
+        report_error(loader->report, section->place,
+                     "this section cannot be in a file that [site %s] includes", section->site);
+        return false;
+    }
+    section->name = loader_must(arena_printf(arena, "%s.%s", section->site, section->name));
+    section->place.section =
+        loader_must(arena_printf(arena, "%s %s", section_names[section->kind], section->name));
+    if (strlen(section->name) > INI_NAME_MAX)
+        report_error(loader->report, section->place,
+                     "with the site's name before it, this name is over 64 characters");
+    return true;
+}
+
+static void note_included(struct loader *loader, struct stamp stamp, const char *site)
+{
+    *LOADER_PUSH(loader, loader->included, loader->included_count) = (struct included){stamp, site};
+}
+
+/* Each site reads a file afresh. The main file, which a glob may match, is never read again. */
+static bool already_read(const struct loader *loader, const char *path, const char *site)
 {
     const struct stamp stamp = stamp_of(path);
 
-    for (size_t i = 0; i < conf->file_count; i++)
-        if (stamp.inode != 0 && stamp_equal(&conf->files[i].stamp, &stamp))
+    for (size_t i = 0; stamp.inode != 0 && i < loader->included_count; i++)
+        if ((i == 0 || loader->included[i].site == site) &&
+            stamp_equal(&loader->included[i].stamp, &stamp))
             return true;
     return false;
 }
 
-static const char *read_file(struct loader *loader, const char *path, const char *shown);
+static const char *read_file(struct loader *loader, const char *path, const char *shown,
+                             const char *site);
 
 static void include_file(struct setting *setting, const char *path)
 {
     struct loader *loader = setting->loader;
+    const char *site = setting->section->name; /* NULL for [stintd] */
 
-    if (already_read(loader->conf, path))
+    if (already_read(loader, path, site))
         return;
     path = loader_strdup(loader, path);
-    const char *problem = read_file(loader, path, path);
+    const char *problem = read_file(loader, path, path, site);
     if (problem != NULL)
         setting_error(setting, path, "cannot be read: %s", problem);
 }
@@ -135,23 +163,32 @@ void parse_include(struct setting *setting)
     }
 }
 
-/* Only the one [stintd] section can include, so this goes one level deep. */
-static const char *read_file(struct loader *loader, const char *path, const char *shown)
+/* There is one [stintd], and a site's files have no [site], so this goes two levels deep at most.
+ */
+static const char *read_file(struct loader *loader, const char *path, const char *shown,
+                             const char *site)
 {
     struct ini *ini = loader_alloc(loader, sizeof *ini);
     const char *problem = ini_read(ini, &loader->conf->arena, path, shown, loader->report);
     char *folder = loader_strdup(loader, path);
 
     loader_note_file(loader, path, ini->stamp);
+    note_included(loader, ini->stamp, site);
     *strrchr(folder, '/') = '\0';
     for (size_t i = 0; i < ini->count; i++) {
         const struct ini_section *source = &ini->sections[i];
-        struct section section = {
-            .folder = folder, .place = {shown, source->line, source->title}, .ini = source};
-        if (!read_title(loader, &section) || !is_new(loader, &section))
+        struct section section = {.site = site,
+                                  .folder = folder,
+                                  .place = {shown, source->line, source->title},
+                                  .ini = source};
+        if (!read_title(loader, &section) || (site != NULL && !join_site(loader, &section)) ||
+            !is_new(loader, &section))
             continue;
         *LOADER_PUSH(loader, loader->sections, loader->section_count) = section;
-        if (section.kind == SECTION_STINTD) {
+        if (section.kind == SECTION_SITE)
+            note_included(loader, ini->stamp, section.name);
+        if (section.kind == SECTION_STINTD || section.kind == SECTION_SITE) {
+            /* Only `include` is applied now, and it has no field of its own. */
             section.object = loader->conf;
             section_apply(loader, &section, true);
         }
@@ -167,7 +204,8 @@ bool sections_read(struct loader *loader, const char *path)
     if (*path != '/' && getcwd(folder, sizeof folder) == NULL)
         problem = strerror(errno);
     else
-        problem = read_file(loader, loader_path(loader, folder, path), loader_strdup(loader, path));
+        problem =
+            read_file(loader, loader_path(loader, folder, path), loader_strdup(loader, path), NULL);
     if (problem != NULL)
         report_error(loader->report, (struct place){path, 0, NULL}, "cannot be read: %s", problem);
     return problem == NULL;

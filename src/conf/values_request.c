@@ -103,8 +103,9 @@ void parse_methods(struct setting *setting)
 
 static bool check_body(struct setting *setting, char *glob)
 {
-    return setting->section->kind != SECTION_HANDLER ||
-           refuse(setting, glob, "cannot choose a handler, since the body is read afterwards");
+    return (setting->section->kind != SECTION_HANDLER && setting->section->kind != SECTION_SITE) ||
+           refuse(setting, glob,
+                  "cannot choose a handler or a site, since the body is read afterwards");
 }
 
 void parse_bodies(struct setting *setting)
@@ -285,14 +286,28 @@ void parse_env(struct setting *setting)
     parse_terms(setting, name_env);
 }
 
-const struct match *find_match(struct setting *setting, const char *name)
+static const struct match *match_named(const struct conf *conf, const char *name)
 {
-    const struct conf *conf = setting->loader->conf;
-    struct nearest nearest = {.typed = name};
-
     for (size_t i = 0; i < conf->match_count; i++)
         if (strcasecmp(conf->matches[i].name, name) == 0)
             return &conf->matches[i];
+    return NULL;
+}
+
+/* In a site's files, its own sections come first. */
+const struct match *find_match(struct setting *setting, const char *name)
+{
+    struct conf *conf = setting->loader->conf;
+    const char *site = setting->section->site;
+    const char *own =
+        site != NULL ? loader_must(arena_printf(&conf->arena, "%s.%s", site, name)) : name;
+    const struct match *found = match_named(conf, own);
+    struct nearest nearest = {.typed = own};
+
+    if (found == NULL)
+        found = match_named(conf, name);
+    if (found != NULL)
+        return found;
     for (size_t i = 0; i < conf->match_count; i++)
         nearest_offer(&nearest, conf->matches[i].name);
     setting_error(setting, name, "names no [match] section%s",

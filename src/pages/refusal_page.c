@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "admit/match.h"
 #include "base/units.h"
 
 #define VALUE_MAX 1024
@@ -75,9 +76,27 @@ static bool add_escaped(struct evbuffer *to, const char *text)
     return added;
 }
 
+/* That of the refusing limit's site, or else of the first site that the request belongs to. */
+static const struct page *page_for(const struct admission *admission)
+{
+    const struct limit *limit = admission->decision.limit;
+    const struct site *own = limit != NULL ? limit->conditions.site : NULL;
+    const struct conf *conf = admission->facts.conf;
+
+    if (own != NULL && own->refusal_page.count > 0)
+        return &own->refusal_page;
+    /* Matching notes what it learns, so it gets a copy. */
+    struct facts facts = admission->facts;
+    for (size_t i = 0; i < conf->site_count; i++)
+        if (conf->sites[i].refusal_page.count > 0 &&
+            match_holds(&facts, conf->sites[i].match, MATCH_WIDELY))
+            return &conf->sites[i].refusal_page;
+    return &conf->refusal_page;
+}
+
 bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to)
 {
-    const struct page *page = &admission->facts.conf->refusal_page;
+    const struct page *page = page_for(admission);
     char text[WAIT_TEXT_SIZE];
 
     for (const struct page_piece *piece = page->pieces; piece < page->pieces + page->count; piece++)

@@ -96,6 +96,12 @@ static struct trial try_all(struct facts *facts, const struct conditions *c, enu
     struct trial trial = {facts, stance, "", NULL};
     const char *plan = c->plans.count > 0 ? facts_key(facts)->plan : NULL;
 
+    if (c->site != NULL) {
+        const char *why = try_all(facts, &c->site->conditions, stance).failed;
+        if (why != NULL)
+            trial.failed = WORDS(facts, "[site %s] does not hold: %s", c->site->name, why);
+        trial.held = WORDS(facts, "[site %s] holds", c->site->name);
+    }
     try_one(&trial, (struct conditions){.paths = c->paths}, "path", strings_text(facts, &c->paths),
             facts->paths.served);
     try_one(&trial, (struct conditions){.methods = c->methods}, "method",

@@ -121,12 +121,16 @@ static void search_conditions(struct search *search, const struct conditions *co
         add(search, NO_HOSTS);
     if (conditions->plans.count > 0)
         need_key(search);
+    if (conditions->bodies.count > 0)
+        add(search, "a log has no bodies, so each counts as empty");
     if (conditions->visitor != VISITOR_ANY)
         add(search, "a log has no cookies, so every visitor counts as new");
     for (size_t i = 0; i < conditions->headers.count; i++)
         need_variable(search, conditions->headers.items[i].name);
     for (size_t i = 0; i < conditions->vars.count; i++)
         need_variable(search, conditions->vars.items[i].name);
+    if (conditions->site != NULL)
+        search_match(search, conditions->site->match);
     for (size_t i = 0; i < conditions->when.count; i++)
         search_match(search, conditions->when.items[i]);
     for (size_t i = 0; i < conditions->unless.count; i++)
