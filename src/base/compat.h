@@ -22,6 +22,10 @@ enum peer_progress { PEER_UNKNOWN, PEER_BEHIND, PEER_CAUGHT_UP };
 
 /* Whether the other end has read all that was sent. Only Linux tells, and only of its own host. */
 enum peer_progress compat_peer_progress(int fd, bool tcp);
+/* The process that made the Unix socket to which this one is connected; 0 if it is not known. */
+pid_t compat_peer_pid(int fd);
+/* A copy of another process's descriptor, or -1. It takes Linux 5.6 and the right to debug it. */
+int compat_copy_descriptor(pid_t pid, int fd);
 /* Whether the file is known to be on a local disk or in memory, where no server can hold it up. */
 bool compat_is_local(const char *path);
 /* A stream socket that is non-blocking and close-on-exec, or -1. */

@@ -14,8 +14,17 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <sys/syscall.h>
 
 #define STATE_ESTABLISHED 1
+
+pid_t compat_peer_pid(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
 
 static void split_address(const struct sockaddr_storage *from, void *address, void *port)
 {
@@ -81,6 +90,12 @@ enum peer_progress compat_peer_progress(int fd, bool tcp)
 
 #else
 
+pid_t compat_peer_pid(int fd)
+{
+    (void)fd;
+    return 0;
+}
+
 enum peer_progress compat_peer_progress(int fd, bool tcp)
 {
     (void)fd;
@@ -89,3 +104,20 @@ enum peer_progress compat_peer_progress(int fd, bool tcp)
 }
 
 #endif
+
+int compat_copy_descriptor(pid_t pid, int fd)
+{
+#ifdef SYS_pidfd_getfd
+    const int process = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    if (process < 0)
+        return -1;
+    const int copy = (int)syscall(SYS_pidfd_getfd, process, fd, 0);
+    close(process);
+    return copy;
+#else
+    (void)pid;
+    (void)fd;
+    return -1;
+#endif
+}

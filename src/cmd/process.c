@@ -15,10 +15,12 @@
 #include "base/compat.h"
 #include "base/descriptors.h"
 #include "base/log.h"
+#include "front/replace.h"
 
 static int ready_fd = -1;
 static int pid_fd = -1;
 static char pid_path[PATH_MAX];
+static char staged_pid_path[PATH_MAX];
 
 static bool fail(const char *doing, const char *what)
 {
@@ -56,7 +58,7 @@ void process_ready(bool keep_stderr)
     ready_fd = -1;
 }
 
-bool process_write_pid(const char *path)
+static bool write_pid(const char *path)
 {
     char line[32];
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -69,18 +71,44 @@ bool process_write_pid(const char *path)
         close(fd);
         return false;
     }
+    if (pid_fd >= 0)
+        close(pid_fd);
     pid_fd = fd;
-    snprintf(pid_path, sizeof pid_path, "%s", path);
     const int length = snprintf(line, sizeof line, "%ld\n", (long)getpid());
     return (ftruncate(fd, 0) == 0 && write(fd, line, (size_t)length) == length) ||
            fail("write the pid_file", path);
 }
 
-/* After dropping root we may not be allowed to unlink the file; then empty it instead. */
+bool process_write_pid(const char *path, bool staged)
+{
+    snprintf(pid_path, sizeof pid_path, "%s", path);
+    snprintf(staged_pid_path, sizeof staged_pid_path, "%s%s", path, staged ? REPLACE_STAGED : "");
+    return write_pid(staged_pid_path);
+}
+
+void process_restore_pid(void)
+{
+    struct stat status;
+
+    if (*pid_path != '\0' && lstat(pid_path, &status) != 0 && errno == ENOENT &&
+        !write_pid(pid_path))
+        *pid_path = '\0';
+}
+
+static void remove_if_ours(const char *path)
+{
+    struct stat ours;
+
+    /* After dropping root we may not be allowed to unlink the file; then empty it instead. */
+    if (fstat(pid_fd, &ours) == 0 && stamp_of(path).inode == (int64_t)ours.st_ino &&
+        unlink(path) != 0 && ftruncate(pid_fd, 0) != 0)
+        fail("empty the pid_file", path);
+}
+
 void process_remove_pid(void)
 {
-    if (pid_fd >= 0 && unlink(pid_path) != 0 && ftruncate(pid_fd, 0) != 0)
-        fail("empty the pid_file", pid_path);
+    remove_if_ours(pid_path);
+    remove_if_ours(staged_pid_path);
 }
 
 bool process_become(const char *name)

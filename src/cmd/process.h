@@ -9,8 +9,12 @@
 bool process_detach(void);
 /* Lets that parent go, and leaves the terminal. */
 void process_ready(bool keep_stderr);
-/* Writes and locks the file, which also keeps a second daemon from starting. */
-bool process_write_pid(const char *path);
+/* Writes and locks the file, which also keeps a second daemon from starting. If `staged`, it
+ * is written under its staged name (front/replace.h). */
+bool process_write_pid(const char *path, bool staged);
+/* Writes it again if it is missing. A daemon of version 0.1 removes it as it exits, whosever it is.
+ */
+void process_restore_pid(void);
 void process_remove_pid(void);
 /* For good, with that user's groups. */
 bool process_become(const char *user);

@@ -3,6 +3,7 @@
  *
  *   command                      lines                            result
  *   status                                                      PID UID FILES-HAVE-CHANGED
+ *   listener                                                    (with a copy of the socket)
  *   stats                      one JSON object
  *   reload                     error|warning|restart TEXT       1 if the new rules run, else 0
  *   keys CURSOR                KEY                              the next cursor; 0 at the end
@@ -23,6 +24,7 @@
 struct command_context {
     struct gateway *gateway;
     struct reloader *reloader;
+    int listener_fd; /* the web server's socket */
 };
 
 /* False if memory ran out, so that the answer may lack a part. A reload is not answered here, but

@@ -71,6 +71,11 @@ static bool run_one(struct caller *caller)
         return false;
     evbuffer_remove(caller->in, command, (size_t)length + 1);
     command[length] = '\0';
+    /* A descriptor cannot wait in the buffer, so this is known only when no answer is pending. */
+    if (strcmp(command, "listener") == 0 && buffer_empty(caller->out)) {
+        replace_send_listener(caller->stream.fd, caller->control->daemon.listener_fd);
+        return true;
+    }
     caller->dismissed =
         !commands_dispatch(&caller->control->daemon, command, caller->out, &caller->reload);
     return true;

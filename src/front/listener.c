@@ -22,6 +22,7 @@
 
 #define SYSTEMD_FIRST_FD 3
 #define BACKLOG 4096
+#define STAGED_SIZE (ENDPOINT_HOST_SIZE + 16)
 
 static int64_t number_from(const char *variable)
 {
@@ -58,6 +59,7 @@ static bool inherit(struct listener *listener, int fd)
     if (!compat_is_listening(fd) || getsockname(fd, (struct sockaddr *)&address, &size) != 0)
         return fail(listener, "socket", "use the inherited", "it is not a listening stream socket");
     warn_if_exposed(&address);
+    listener->inherited = true;
     listener->tcp = address.ss_family != AF_UNIX;
     listener->fd = fd == STDIN_FILENO ? fcntl(fd, F_DUPFD, SYSTEMD_FIRST_FD) : fd;
     if (fd == STDIN_FILENO)
@@ -106,19 +108,40 @@ static bool make_folder_for(const struct listener *listener, const char *path)
            fail(listener, folder, "make the socket's folder", strerror(error));
 }
 
+static const char *staged_name(const struct listener *listener, char name[STAGED_SIZE])
+{
+    snprintf(name, STAGED_SIZE, "%s%s", listener->name, listener->staged ? REPLACE_STAGED : "");
+    return name;
+}
+
 static bool give_away(const struct listener *listener, const struct conf *conf,
                       const char *group_name)
 {
     const struct passwd *user = conf->user != NULL && geteuid() == 0 ? getpwnam(conf->user) : NULL;
     const struct group *group = group_name != NULL ? getgrnam(group_name) : NULL;
     const gid_t gid = group != NULL ? group->gr_gid : user != NULL ? user->pw_gid : (gid_t)-1;
+    char name[STAGED_SIZE];
 
-    return lchown(listener->name, user != NULL ? user->pw_uid : (uid_t)-1, gid) == 0 ||
+    return lchown(staged_name(listener, name), user != NULL ? user->pw_uid : (uid_t)-1, gid) == 0 ||
            fail(listener, listener->name, "set the owner and group of", strerror(errno));
 }
 
-static bool bind_to(struct listener *listener, const struct endpoint *endpoint, int64_t mode)
+/* Turns `endpoint` into its staged form. */
+static bool stage(const struct listener *listener, struct endpoint *endpoint)
 {
+    char name[STAGED_SIZE];
+    struct stat status;
+    const char *problem = lstat(listener->name, &status) == 0 && !S_ISSOCK(status.st_mode)
+                              ? "something that is not a socket is there"
+                              : endpoint_set_path(endpoint, staged_name(listener, name));
+
+    return problem == NULL || fail(listener, listener->name, "replace", problem);
+}
+
+static bool bind_to(struct listener *listener, const struct endpoint *wanted, int64_t mode)
+{
+    struct endpoint copy = *wanted;
+    const struct endpoint *endpoint = &copy;
     const struct socket_address *address = &endpoint->addresses[0];
 
     /* A name such as localhost may list IPv6 first, but web servers try IPv4. */
@@ -127,6 +150,8 @@ static bool bind_to(struct listener *listener, const struct endpoint *endpoint, 
             address = &endpoint->addresses[i];
     snprintf(listener->name, sizeof listener->name, "%s", endpoint->text);
     listener->tcp = endpoint->port != 0;
+    if (listener->staged && !stage(listener, &copy))
+        return false;
     if (!listener->tcp &&
         !(make_folder_for(listener, endpoint->host) && clear_path(listener, endpoint)))
         return false;
@@ -139,6 +164,10 @@ static bool bind_to(struct listener *listener, const struct endpoint *endpoint, 
     const int bound =
         bind(listener->fd, (const struct sockaddr *)&address->storage, address->length);
     umask(mask);
+    if (bound != 0 && errno == EADDRINUSE && listener->tcp)
+        return fail(listener, endpoint->text, "listen on",
+                    "Address already in use; to replace a daemon on TCP with -r, it needs a "
+                    "control socket");
     if (bound != 0)
         return fail(listener, endpoint->text, "listen on", strerror(errno));
     if (!listener->tcp)
@@ -153,7 +182,8 @@ static bool start_listening(const struct listener *listener)
            fail(listener, listener->name, "listen on", strerror(errno));
 }
 
-bool listener_open(struct listener *listener, const struct conf *conf)
+bool listener_open(struct listener *listener, const struct conf *conf,
+                   const struct replacement *replacement)
 {
     const int64_t passed = number_from("LISTEN_PID") == getpid() ? number_from("LISTEN_FDS") : 0;
 
@@ -166,6 +196,13 @@ bool listener_open(struct listener *listener, const struct conf *conf)
     if (conf->listen.count == 0)
         return fail(listener, "anything", "listen on",
                     "[stintd] has no listen, and no socket was inherited");
+    if (replacement->old_pid != 0 && replacement->tcp_fd >= 0) {
+        *listener = (struct listener){.fd = replacement->tcp_fd, .tcp = true};
+        snprintf(listener->name, sizeof listener->name, "%s", conf->listen.text);
+        evutil_make_socket_closeonexec(listener->fd);
+        return true;
+    }
+    listener->staged = replacement->old_pid != 0 && conf->listen.port == 0;
     if (bind_to(listener, &conf->listen, conf->listen_mode) &&
         (listener->tcp || give_away(listener, conf, conf->listen_group)) &&
         start_listening(listener))
@@ -174,9 +211,11 @@ bool listener_open(struct listener *listener, const struct conf *conf)
     return false;
 }
 
-bool listener_open_control(struct listener *listener, const struct conf *conf)
+bool listener_open_control(struct listener *listener, const struct conf *conf,
+                           const struct replacement *replacement)
 {
-    *listener = (struct listener){.fd = -1, .optional = !conf->control_given};
+    *listener = (struct listener){
+        .fd = -1, .optional = !conf->control_given, .staged = replacement->old_pid != 0};
     if (conf->control.count == 0 && conf->listen.count > 0 && conf->listen.port == 0)
         fail(listener, conf->listen.text, "add .ctl to", "the path would be too long; set control");
     if (conf->control.count == 0 || (bind_to(listener, &conf->control, S_IRUSR | S_IWUSR) &&
@@ -191,6 +230,10 @@ bool listener_open_control(struct listener *listener, const struct conf *conf)
 
 void listener_remove(const struct listener *listener)
 {
-    if (listener->file.inode != 0 && stamp_of(listener->name).inode == listener->file.inode)
-        unlink(listener->name);
+    char staged[STAGED_SIZE];
+    const char *const names[] = {listener->name, staged_name(listener, staged)};
+
+    for (size_t i = 0; listener->file.inode != 0 && i < COUNT_OF(names); i++)
+        if (stamp_of(names[i]).inode == listener->file.inode)
+            unlink(names[i]);
 }

@@ -35,7 +35,8 @@ struct server {
     struct connections connections;
     int64_t most_connections;
     struct event incoming;
-    struct event signals[3];
+    struct event signals[4];
+    char *const *argv;
     struct reloader reloader;
     struct task task;
     int64_t stop_by_ms; /* 0 until it is told to stop */
@@ -123,6 +124,7 @@ static void on_stop_signal(evutil_socket_t signal_number, short what, void *cont
     server->stop_by_ms = clock_steady_ms() + (again ? 0 : STOP_WITHIN_MS);
     stop_listening(server);
     connections_wind_down(&server->connections);
+    gateway_wind_down(server->gateway);
     task_wake(&server->task);
 }
 
@@ -152,10 +154,23 @@ static void on_reload_signal(evutil_socket_t signal_number, short what, void *co
     reloader_ask(&server->reloader);
 }
 
-struct server *server_new(struct conf *conf, const struct listener *listener,
-                          const struct listener *control, const char *usual_log)
+static void on_replace_signal(evutil_socket_t signal_number, short what, void *context)
 {
-    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+    const struct server *server = context;
+
+    (void)signal_number;
+    (void)what;
+    if (server->argv != NULL && server->listener.fd >= 0)
+        replace_start_successor(server->argv, server->listener.fd);
+    else
+        log_error("event=replace_error cause=\"SIGUSR2 is for a daemon in the foreground with an "
+                  "inherited socket; run stintd -r\"");
+}
+
+struct server *server_new(struct conf *conf, const struct listener *listener,
+                          const struct listener *control, const char *usual_log, char *const *argv)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
     struct server *server = calloc(1, sizeof *server);
     struct event_base *loop = task_loop_new();
     struct gateway *gateway = server != NULL && loop != NULL ? gateway_new(loop, conf) : NULL;
@@ -170,6 +185,7 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
     server->loop = loop;
     server->gateway = gateway;
     server->listener = *listener;
+    server->argv = argv;
     server->reloader = (struct reloader){.gateway = gateway,
                                          .started_with = conf,
                                          .usual_log = usual_log,
@@ -179,16 +195,24 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
     size_to(server, conf);
     connections_init(&server->connections, loop, gateway);
     control_start(&server->control, loop, control,
-                  &(struct command_context){gateway, &server->reloader});
+                  &(struct command_context){gateway, &server->reloader, listener->fd});
     event_assign(&server->incoming, loop, listener->fd, EV_READ | EV_PERSIST, on_incoming, server);
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         evsignal_assign(&server->signals[i], loop, signals[i],
-                        signals[i] == SIGHUP ? on_reload_signal : on_stop_signal, server);
+                        signals[i] == SIGHUP    ? on_reload_signal
+                        : signals[i] == SIGUSR2 ? on_replace_signal
+                                                : on_stop_signal,
+                        server);
         event_add(&server->signals[i], NULL);
     }
     task_init(&server->task, loop, run, server);
     task_wake(&server->task);
     return server;
+}
+
+struct event_base *server_loop(const struct server *server)
+{
+    return server->loop;
 }
 
 void server_run(struct server *server)

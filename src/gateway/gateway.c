@@ -105,6 +105,11 @@ const struct conf *gateway_conf(const struct gateway *gateway)
     return gateway->conf;
 }
 
+void gateway_wind_down(struct gateway *gateway)
+{
+    handlers_wind_down(gateway->handlers);
+}
+
 bool gateway_idle(const struct gateway *gateway)
 {
     return gateway->request_count == 0 && !handlers_busy(gateway->handlers);

@@ -42,6 +42,8 @@ const struct conf *gateway_conf(const struct gateway *gateway);
 struct store *gateway_store(const struct gateway *gateway);
 /* Writes the statistics as members of the object that is open. */
 void gateway_write_stats(const struct gateway *gateway, struct json *json);
+/* The daemon is stopping: frees the workers that its kept connections hold. */
+void gateway_wind_down(struct gateway *gateway);
 /* Whether no request and no child process is left. */
 bool gateway_idle(const struct gateway *gateway);
 

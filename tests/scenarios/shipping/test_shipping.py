@@ -159,6 +159,15 @@ def test_the_init_script_starts_reloads_restarts_and_stops(site):
     assert not sockets.accepts(init.address)
 
 
+def test_the_init_script_upgrades_a_running_daemon_only(site):
+    init = InitScript(site, "[stintd]\nlog = stintd.log")
+    assert [init("upgrade"), init("status"), init("start")] == [0, 3, 0]
+    first = init.pid
+    assert [init("upgrade"), init.status()] == [0, 200]
+    wait_until(lambda: not process.alive(first), "the first daemon to end")
+    assert [init("status"), init("stop"), init("status")] == [0, 0, 3]
+
+
 def test_the_init_script_keeps_the_daemon_when_the_file_has_a_mistake(site):
     init = InitScript(site, "[stintd]\nlog = stintd.log")
     assert init("start") == 0
