@@ -172,15 +172,16 @@ static bool read_name(struct span rest, struct line *line)
     return has_two_words(rest) && line_is_name(client);
 }
 
-/* Nearly every line starts with an IPv4 address and two dashes. */
+/* Nearly every line starts with an address and two dashes. */
 static bool read_usual_head(struct span head, struct line *line)
 {
     if (!ends_with(head, " - - "))
         return false;
     head.length -= strlen(" - - ");
-    for (size_t i = 0; i < head.length; i++)
-        if (head.text[i] < '.' || head.text[i] > '9')
-            return false;
+    /* The blank after it stops these. A global IPv6 address starts with 2. */
+    if (strspn(head.text, TEXT_DIGITS ".") != head.length &&
+        (*head.text != '2' || strspn(head.text, TEXT_DIGITS ":abcdef") != head.length))
+        return false;
     line->fields[FIELD_CLIENT] = head;
     return head.length >= strlen("1.1.1.1");
 }

@@ -54,6 +54,12 @@ static bool match_last_value(struct attempt *attempt, size_t at, struct span res
     return fits(attempt, role, attempt->values[at], false);
 }
 
+/* A time would also fit without its zone, which the next value would then take. */
+static bool zone_follows(struct span rest)
+{
+    return (take(&rest, " +") || take(&rest, " -")) && count_digits(rest) == 4;
+}
+
 static bool match_value(struct attempt *attempt, size_t at, struct span rest)
 {
     const struct format_item *next = &attempt->format->items[at + 1];
@@ -76,6 +82,7 @@ static bool match_value(struct attempt *attempt, size_t at, struct span rest)
         if (!is_free_text(role) && mark != '"' && end - rest.text > CHECKED_LONGEST)
             return false;
         if (fits(attempt, role, attempt->values[at], mark == '"') &&
+            (role != ROLE_TIME || !zone_follows(between(end, end_of(rest)))) &&
             match_from(attempt, at + 1, between(end, end_of(rest))))
             return true;
         if (end == end_of(rest) || (mark == '"' && attempt->format->escapes))

@@ -162,7 +162,11 @@ const char *json_log_read(struct span text, const struct netset *trusted, struct
     if (problem == NULL && (reading.record.meanings[ROLE_TIME] == NULL ||
                             !timestamp_read(reading.record.values[ROLE_TIME], &line->time_ms)))
         problem = "it names no time, such as time_iso8601 or time_local";
-    for (size_t i = 0; problem != NULL && i < COUNT_OF(wrappers); i++) {
+    /* A log shipper's own host, path and time may look like a request's. */
+    const bool is_sure = problem == NULL && (reading.record.meanings[ROLE_METHOD] != NULL ||
+                                             reading.record.meanings[ROLE_REQUEST] != NULL ||
+                                             (line->logged & LOGGED_STATUS) != 0);
+    for (size_t i = 0; !is_sure && i < COUNT_OF(wrappers); i++) {
         const json_t *member = json_object_get(root, wrappers[i]);
         if (json_is_string(member)) {
             *wrapped = text_of(&reading, member);

@@ -6,8 +6,8 @@
 #include "base/arena.h"
 #include "ctl/logs/line.h"
 
-/* Returns NULL, or why it is no request. Then `wrapped` is the line in it, if there is one, and
- * is otherwise left alone. All text is copied to `arena`. */
+/* Returns NULL, or why it is no request. If it wraps a line, that is put in `wrapped`, and the
+ * result means nothing. All text is copied to `arena`. */
 const char *json_log_read(struct span text, const struct netset *trusted, struct arena *arena,
                           struct line *line, struct span *wrapped);
 

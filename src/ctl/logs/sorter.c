@@ -7,9 +7,17 @@
 
 #include "ctl/ctl.h"
 
+#define CHUNK_SIZE (8 * KIB)
+
+/* Lines leave in nearly the order in which they came, so they share their memory. */
+struct chunk {
+    size_t size, used;
+    size_t lines; /* that are still in it */
+};
+
 struct held {
     struct held *next; /* in its run */
-    size_t size;
+    struct chunk *chunk;
     struct line line;
     char text[];
 };
@@ -20,19 +28,48 @@ struct run {
     struct held *first;
 };
 
-/* The allocator's share, and the heap's. */
-#define OVERHEAD (16 + sizeof(struct run))
-
-static struct held *copy_of(const struct line *line)
+static size_t aligned(size_t size)
 {
-    size_t size = sizeof(struct held);
+    return (size + sizeof(int64_t) - 1) / sizeof(int64_t) * sizeof(int64_t);
+}
+
+static void free_if_empty(struct sorter *sorter, struct chunk *chunk)
+{
+    if (chunk->lines > 0)
+        return;
+    if (chunk == sorter->chunk)
+        sorter->chunk = NULL;
+    sorter->bytes -= chunk->size;
+    free(chunk);
+}
+
+static struct held *allocate(struct sorter *sorter, size_t size)
+{
+    const size_t start = aligned(sizeof(struct chunk));
+    struct chunk *chunk = sorter->chunk;
+
+    if (chunk == NULL || size > chunk->size - chunk->used) {
+        const size_t chunk_size = start + size > CHUNK_SIZE ? start + size : CHUNK_SIZE;
+        chunk = sorter->chunk = ctl_must(malloc(chunk_size));
+        *chunk = (struct chunk){chunk_size, start, 0};
+        sorter->bytes += chunk_size;
+    }
+    struct held *held = (void *)((char *)chunk + chunk->used);
+    chunk->used += size;
+    chunk->lines++;
+    held->next = NULL;
+    held->chunk = chunk;
+    return held;
+}
+
+static struct held *copy_of(struct sorter *sorter, const struct line *line)
+{
+    size_t size = sizeof(struct held) + FIELDS;
 
     for (size_t i = 0; i < FIELDS; i++)
-        size += line->fields[i].length + 1;
-    struct held *held = ctl_must(malloc(size));
+        size += line->fields[i].length;
+    struct held *held = allocate(sorter, aligned(size));
     char *text = held->text;
-    held->next = NULL;
-    held->size = size + OVERHEAD;
     held->line = *line;
     for (struct span *field = held->line.fields; field < held->line.fields + FIELDS; field++) {
         if (field->length > 0 && line->escaped)
@@ -86,12 +123,11 @@ static void hold(struct sorter *sorter, struct held *held)
     else
         push_run(sorter, (struct run){held->line.time_ms, sorter->runs++, held});
     sorter->last = held;
-    sorter->bytes += held->size;
 }
 
 static void release_down_to(struct sorter *sorter, size_t bytes)
 {
-    while (sorter->count > 0 && sorter->bytes > bytes) {
+    while (sorter->count > 0 && sorter->bytes + sorter->count * sizeof(struct run) > bytes) {
         struct held *held = sorter->heap[0].first;
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that no two runs share. */
         sorter->heap[0].first = held->next;
@@ -99,10 +135,10 @@ static void release_down_to(struct sorter *sorter, size_t bytes)
             pop_run(sorter);
         if (held == sorter->last)
             sorter->last = NULL;
-        sorter->bytes -= held->size;
         sorter->clock_ms = held->line.time_ms;
         sorter->pass_on(sorter->context, &held->line);
-        free(held);
+        held->chunk->lines--;
+        free_if_empty(sorter, held->chunk);
     }
 }
 
@@ -121,11 +157,11 @@ void sorter_add(struct sorter *sorter, const struct line *line)
 {
     if (line->time_ms >= sorter->clock_ms) {
         hold_strays(sorter);
-        hold(sorter, copy_of(line));
+        hold(sorter, copy_of(sorter, line));
         release_down_to(sorter, sorter->budget);
         return;
     }
-    sorter->strays[sorter->stray_count++] = copy_of(line);
+    sorter->strays[sorter->stray_count++] = copy_of(sorter, line);
     if (sorter->stray_count == SORTER_STRAYS_MAX) {
         release_down_to(sorter, 0);
         sorter->restarts++;

@@ -23,7 +23,8 @@ struct sorter {
 
     struct run *heap;
     size_t count, capacity, bytes;
-    struct held *last; /* the newest line, while it is held */
+    struct chunk *chunk; /* that the next line goes in, or NULL */
+    struct held *last;   /* the newest line, while it is held */
     int64_t runs, clock_ms;
     struct held *strays[SORTER_STRAYS_MAX];
     size_t stray_count;

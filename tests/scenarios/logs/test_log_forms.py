@@ -165,6 +165,9 @@ FORMATS = {
     '"$remote_user" "$http_user_agent" $upstream_response_time':
         lambda r: (f'{iso(r)} {r.client}, 10.0.0.7 {r.method} https://example.org{r.target} '
                    f'{r.status} "{r.user}" "{escaped(r.agent)}" 0.000, {r.ms / 1000:.3f}'),
+    '$remote_addr $time_local $remote_user "$request" $status "$http_user_agent" $request_time':
+        lambda r: (f'{r.client} {local(r)} {r.user} "{request(r)}" {r.status} "{escaped(r.agent)}" '
+                   f'{r.ms / 1000:.3f}'),
     """log_format j escape=json '{"a":"$remote_addr","b":$msec,"c":"$request","d":$status,'
                                 '"e":"$remote_user","f":"$http_user_agent","g":$request_time}';""":
         lambda r: json.dumps(dict(a=r.client, b=START + r.second, c=request(r), d=r.status,
@@ -209,7 +212,8 @@ def test_a_forwarded_list_gives_its_client(same, first, proxies):
 @pytest.mark.parametrize("write", [
     lambda r: docker(combined(r) + "\n"), lambda r: docker(combined(r)), in_pieces,
     lambda r: json.dumps({"_HOSTNAME": "web1", "MESSAGE": combined(r)}),
-    lambda r: json.dumps({"host": "10.0.0.5", "time": iso(r), "message": combined(r)}),
+    lambda r: json.dumps({"host": "10.0.0.5", "time": iso(r), "path": "/var/log/access.log",
+                          "message": combined(r)}),
     lambda r: f"{PREFIXES[1]}{r.client} example.org {r.user} {tail(r)}",
     lambda r: f'{combined(r)} {{"body": 1}}',
 ], ids=["docker", "docker-open-end", "cri-pieces", "journal", "shipper", "lighttpd", "json-at-end"])
