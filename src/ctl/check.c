@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -148,31 +149,58 @@ static void check_set_up(struct checkup *checkup, struct account *web)
         checkup_handler(checkup, &conf->handlers[i]);
 }
 
+static void take_headers(struct ctl *ctl, struct fetch *fetch)
+{
+    bool has_agent = false;
+
+    for (const char *header; (header = ctl_take_option(ctl, "-H")) != NULL;) {
+        const size_t name_length = strspn(header, TEXT_TOKEN);
+        if (name_length == 0 || header[name_length] != ':' || strpbrk(header, "\r\n") != NULL)
+            ctl_misuse(ctl, "-H needs a header, such as 'Host: example.org'");
+        has_agent |= span_is((struct span){header, name_length}, "User-Agent");
+        fetch_add_header(ctl, fetch, header);
+    }
+    if (!has_agent)
+        fetch_add_header(ctl, fetch, "User-Agent: stintctl/" PACKAGE_VERSION);
+}
+
 static enum ctl_status run(struct ctl *ctl)
 {
     const char *web_user = ctl_take_option(ctl, "--web-user");
     const bool oneshot = ctl_take_flag(ctl, "--stint-fcgi");
     struct account web = {.name = NULL};
     struct checkup checkup = {.ctl = ctl};
+    struct fetch fetch = {.url = NULL};
 
     if (web_user != NULL && !account_named(web_user, &web))
         ctl_misuse(ctl, "there is no user \"%s\" on this host", web_user);
-    if (!ctl_expect(ctl, 0, 0))
+    take_headers(ctl, &fetch);
+    if (!ctl_expect(ctl, 0, 1))
         return CTL_USAGE;
+    fetch.url = ctl->count > 0 ? ctl->args[0] : NULL;
+    const char *problem = fetch.url != NULL ? fetch_prepare(ctl, &fetch) : NULL;
+    if (problem != NULL)
+        return ctl_misuse(ctl, "the URL %s", problem);
     json_open(&ctl->out, "checks", '[');
     if (check_file(&checkup, oneshot ? CONF_FOR_ONESHOT : CONF_FOR_CTL))
         check_set_up(&checkup, &web);
+    const char *way = fetch.url != NULL ? checkup_url(&checkup, &fetch) : NULL;
     json_close(&ctl->out, ']');
+    if (fetch.url != NULL)
+        json_text(&ctl->out, "through", way);
     json_number(&ctl->out, "warnings", checkup.grades[GRADE_WARNING]);
     json_number(&ctl->out, "problems", checkup.grades[GRADE_PROBLEM]);
     return checkup.grades[GRADE_PROBLEM] > 0 ? CTL_FINDING : CTL_FINE;
 }
 
 const struct command check_command = {
-    "check", "[--web-user NAME] [--stint-fcgi]",
+    "check", "[--web-user NAME] [--stint-fcgi] [-H HEADER] [URL]",
     "check the configuration, the sockets, Redis and each handler",
     "Names the cause and the cure of each problem, and then exits with 1. A warning alone,\n"
-    "as for a daemon that is not running, exits with 0. No request is sent to a handler.\n\n"
+    "as for a daemon that is not running, exits with 0. No request is sent to a handler.\n"
+    "With a URL, it also fetches that page from the web server on this host, and says\n"
+    "whether it went through stintd.\n\n"
     "  --web-user NAME  whom the web server runs as; otherwise www-data, apache or the like\n"
-    "  --stint-fcgi     judge the file as stint.fcgi does, which has no daemon\n",
+    "  --stint-fcgi     judge the file as stint.fcgi does, which has no daemon\n"
+    "  -H HEADER        send this header with the URL; may be repeated\n",
     run};

@@ -18,7 +18,7 @@ enum step step_arrive(struct request *request)
         admit_refuse(admission, DECISION_BAD_REQUEST, 431,
                      "the request's variables are over 256 KiB");
     const bool goes_on = admit_identify(admission, request->conf, &request->vars, clock_wall_ms());
-    if (request->front == NULL)
+    if (request->front == NULL || probe_answer(request))
         return STEP_FLUSH;
     if (admission->question.kind == QUESTION_BUILTIN && admission->handler == NULL)
         return STEP_PASS;

@@ -156,6 +156,9 @@ uint64_t fairness_client(const struct facts *facts);
 enum fairness fairness_make_room(const struct request *needy, enum resource resource);
 enum spool_result fairness_spill(const struct request *request, struct spool *spool);
 
+/* probe.c: queues the answer if it is the probe of stintctl check, and returns whether it is. */
+bool probe_answer(struct request *request);
+
 /* outcome.c: the charges and releases that follow from the handler's run. */
 void outcome_note_status(struct request *request, int status);
 /* The answer is whole, or no more of it is wanted. Returns STEP_OVERRUN or STEP_FLUSH. */

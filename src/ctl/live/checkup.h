@@ -3,6 +3,7 @@
 #define STINTD_CTL_LIVE_CHECKUP_H
 
 #include "ctl/ctl.h"
+#include "ctl/live/fetch.h"
 #include "ctl/live/rights.h"
 
 enum grade { GRADE_OK, GRADE_WARNING, GRADE_PROBLEM, GRADES };
@@ -21,6 +22,8 @@ void checkup_note(struct checkup *checkup, enum grade grade, const char *format,
 bool checkup_rights(struct checkup *checkup, const char *path, enum right right, const char *cure);
 
 void checkup_handler(struct checkup *checkup, const struct handler *handler);
+/* Returns the way in which the page went through stintd (proto/probe.h), or NULL. */
+const char *checkup_url(struct checkup *checkup, struct fetch *fetch);
 void checkup_redis(struct checkup *checkup);
 
 #endif

@@ -41,7 +41,7 @@ def test_every_command_and_each_option_that_its_source_takes(offered):
              for option in re.findall(r'take_\w+\([^,]+, "(-[\w-]+)"', path.read_text())}
     options = offered(*(f"{command} -" for command in commands))
     assert all(common <= each for each in options) and set().union(*options) == common | taken
-    assert options[commands.index("snippet")] == common | {"--root"}
+    assert options[commands.index("snippet")] == common | {"--root", "--host"}
 
 
 def test_arguments_and_values(offered, site):
