@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -I$(srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' -DRUNSTATEDIR='"$(runstatedir)"'
+AM_CPPFLAGS = -I$(srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' -DRUNSTATEDIR='"$(runstatedir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 ARFLAGS = cr
 LDADD = libstintd.a
 

@@ -14,7 +14,8 @@ tidy() {
     src/apache/*) set -- $(sed -n 's/^APACHE_CPPFLAGS = //p' build/release/Makefile) ;;
     *) set -- -DHAVE_CONFIG_H -Ibuild/release -include config.h ;;
     esac
-    set -- -std=c99 -Isrc "$@" -DSYSCONFDIR='"/etc"' -DRUNSTATEDIR='"/run"'
+    set -- -std=c99 -Isrc "$@" -DSYSCONFDIR='"/etc"' -DRUNSTATEDIR='"/run"' \
+        -DPKGLIBEXECDIR='"/usr/libexec"'
     sources=$(cc -M -MT '' "$@" "$file") || return
     # shellcheck disable=SC2046 # a list of files
     sum=$({ ls -lL "$(command -v clang-tidy)" &&

@@ -9,6 +9,7 @@
 #include <util_script.h>
 
 #define USUAL_SIZE 2000
+#define STATUS_MAX 599
 
 static void put(struct ap_varbuf *to, const void *bytes, apr_size_t length)
 {
@@ -59,13 +60,18 @@ static void put_variable(struct ap_varbuf *to, const char *name, const char *val
     put_pair(to, "", name, value);
 }
 
+const char *stintd_bare_name(const char *name)
+{
+    while (strncmp(name, "REDIRECT_", 9) == 0)
+        name += 9;
+    return name;
+}
+
 /* SetEnv must not stand in for a header or a user, under its own name or a redirect's. */
 static int put_setting(void *to, const char *name, const char *value)
 {
-    const char *bare = name;
+    const char *bare = stintd_bare_name(name);
 
-    while (strncmp(bare, "REDIRECT_", 9) == 0)
-        bare += 9;
     if (strncmp(bare, "HTTP_", 5) != 0 && strcmp(bare, "REMOTE_USER") != 0)
         put_variable(to, name, value);
     return 1;
@@ -202,6 +208,8 @@ enum verdict stintd_read_answer(struct visit *visit, struct ap_varbuf *answer)
             apr_table_addn(visit->headers, line, value);
         line = end + 2;
     }
+    if (apr_atoi64(status) < HTTP_OK || apr_atoi64(status) > STATUS_MAX)
+        return VERDICT_MALFORMED;
     if (verdict == VERDICT_ANSWER) {
         visit->status = status;
         visit->body = line;

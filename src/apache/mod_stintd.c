@@ -78,7 +78,8 @@ static bool ask(struct visit *visit, request_rec *r, enum module_question questi
     } else if (verdict != VERDICT_MALFORMED) {
         stintd_daemon_keep(visit->daemon, fd);
     } else if (fd >= 0) {
-        ap_log_rerror(APLOG_MARK, APLOG_ERR, 0, r, "stintd's answer has malformed headers");
+        ap_log_rerror(APLOG_MARK, APLOG_ERR, 0, r, "stintd's answer has a malformed head");
+        apr_table_clear(visit->headers);
         close(fd);
     } else if (fd == STINTD_QUEUED_TOO_LONG) {
         ap_log_rerror(APLOG_MARK, APLOG_ERR, 0, r, "stintd has queued the request past Timeout");
@@ -87,15 +88,31 @@ static bool ask(struct visit *visit, request_rec *r, enum module_question questi
     return verdict != VERDICT_MALFORMED || place_of(r)->on_failure != ON_FAILURE_DENY;
 }
 
-static int set_variable(void *context, const char *name, const char *value)
+static bool is_daemons_variable(const char *name)
 {
-    request_rec *r = context;
+    name = stintd_bare_name(name);
+    return strcasecmp(name, "STINTD_KEY_NAME") == 0 || strcasecmp(name, "STINTD_PLAN") == 0;
+}
 
-    if (*value != '\0')
-        apr_table_setn(r->subprocess_env, name, value);
-    else
-        apr_table_unset(r->subprocess_env, name);
+static int set_variable(void *table, const char *name, const char *value)
+{
+    apr_table_setn(table, name, value);
     return 1;
+}
+
+/* A page trusts these, so none may come from SetEnv or a rewrite, even while the daemon is down. */
+static void set_variables(const struct visit *visit, request_rec *r)
+{
+    const apr_array_header_t *all = apr_table_elts(r->subprocess_env);
+
+    for (int i = 0; i < all->nelts;) {
+        const char *name = APR_ARRAY_IDX(all, i, apr_table_entry_t).key;
+        if (name != NULL && is_daemons_variable(name))
+            apr_table_unset(r->subprocess_env, name);
+        else
+            i++;
+    }
+    apr_table_do(set_variable, r->subprocess_env, visit->variables, NULL);
 }
 
 /* Wrong passwords never reach a handler, so the daemon is asked before Apache checks one. After a
@@ -137,7 +154,8 @@ static bool only_redirects(const char *handler)
            strcmp(handler, "application/x-type-map") == 0;
 }
 
-/* ProxyPass leaves its URL in `filename`, and may have moved a socket's path to a note. */
+/* ProxyPass and RewriteRule [P] leave their URL in `filename`, and Apache may have moved a
+ * socket's path from there to a note. */
 static bool is_forwarded(request_rec *r)
 {
     const char *url = r->proxyreq != PROXYREQ_NONE && r->filename ? r->filename : r->handler;
@@ -198,7 +216,7 @@ static int before_handler(request_rec *r)
     }
     if (visit->unavailable && question != MODULE_QUESTIONS)
         return HTTP_SERVICE_UNAVAILABLE;
-    apr_table_do(set_variable, r, visit->variables, NULL);
+    set_variables(visit, r);
     if (r->main == NULL && (visit->asked || visit->status != NULL || may_include))
         stintd_filter_head(visit, r);
     if (r->main == NULL && visit->report_fd >= 0)
@@ -214,7 +232,7 @@ static void before_error(request_rec *r)
     if (visit == NULL)
         return;
     after_password(visit, r);
-    apr_table_do(set_variable, r, visit->variables, NULL);
+    set_variables(visit, r);
     if (visit->asked || visit->status != NULL)
         stintd_filter_head(visit, r);
 }

@@ -60,6 +60,8 @@ void stintd_daemon_keep(struct daemon *daemon, int fd);
 
 enum verdict { VERDICT_MALFORMED, VERDICT_ANSWER, VERDICT_PASS, VERDICT_PASS_AND_REPORT };
 
+/* Without the REDIRECT_ that each of Apache's redirects puts before it. */
+const char *stintd_bare_name(const char *name);
 /* With no content, the end of a stream. */
 void stintd_put_records(struct ap_varbuf *to, int type, const char *content, apr_size_t length);
 void stintd_put_question(struct ap_varbuf *to, request_rec *r, enum module_question question);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "admit/admit.h"
 #include "conf/data_file.h"
 #include "ctl/commands.h"
 #include "ctl/live/checkup.h"
@@ -127,6 +128,14 @@ static void check_readable(struct checkup *checkup, const char *path)
                      checkup->gateway.name, path, obstacle);
 }
 
+static void check_verdicts(struct checkup *checkup)
+{
+    checkup->subject = "handlers";
+    checkup_note(checkup, GRADE_OK,
+                 "none forwards, so the daemon only gives verdicts, to mod_stintd or to "
+                 "lighttpd's authorizer");
+}
+
 static void check_set_up(struct checkup *checkup, struct account *web)
 {
     const struct conf *conf = checkup->ctl->conf;
@@ -147,6 +156,8 @@ static void check_set_up(struct checkup *checkup, struct account *web)
         checkup_redis(checkup);
     for (size_t i = 0; i < conf->handler_count; i++)
         checkup_handler(checkup, &conf->handlers[i]);
+    if (conf->role != CONF_FOR_ONESHOT && admit_usual_question(conf).kind != QUESTION_FORWARD)
+        check_verdicts(checkup);
 }
 
 static void take_headers(struct ctl *ctl, struct fetch *fetch)

@@ -206,12 +206,16 @@ static void put_lighttpd_route(struct snippet *snippet, const struct route *rout
         route->kind == ROUTE_URLS ? ", \"check-local\" => \"disable\"" : "");
 }
 
+static const char *lighttpd_daemon(struct snippet *snippet)
+{
+    return snippet->socket != NULL ? TEXT(snippet, "\"socket\" => \"%s\"", snippet->socket)
+                                   : TEXT(snippet, "\"host\" => \"%s\", \"port\" => %d",
+                                          snippet->host, snippet->ctl->conf->listen.port);
+}
+
 static void put_lighttpd(struct snippet *snippet)
 {
-    const char *daemon = snippet->socket != NULL
-                             ? TEXT(snippet, "\"socket\" => \"%s\"", snippet->socket)
-                             : TEXT(snippet, "\"host\" => \"%s\", \"port\" => %d", snippet->host,
-                                    snippet->ctl->conf->listen.port);
+    const char *daemon = lighttpd_daemon(snippet);
 
     PUT(snippet,
         "# For lighttpd.conf, in place of the site's own fastcgi.server and cgi.assign for these\n"
@@ -226,6 +230,56 @@ static void put_lighttpd(struct snippet *snippet)
         put_lighttpd_route(snippet, route, daemon);
         if (route->hosts != NULL)
             PUT(snippet, "}\n");
+    }
+}
+
+static bool is_builtin_page(const struct route *route)
+{
+    return route->handler->kind == HANDLER_BUILTIN && route->regex != NULL;
+}
+
+static void put_apache_module(struct snippet *snippet)
+{
+    PUT(snippet,
+        "# For the server's main configuration. Pages run as they did, and as the same user.\n\n"
+        "<IfModule !stintd_module>\n    LoadModule stintd_module \"%s\"\n</IfModule>\n"
+        "StintdSocket \"%s\"\nStintd On\n",
+        PKGLIBEXECDIR "/mod_stintd.so",
+        snippet->socket != NULL ? snippet->socket : snippet->address);
+    for (const struct route *route = snippet->routes.items;
+         route < snippet->routes.items + snippet->routes.count; route++)
+        if (is_builtin_page(route))
+            PUT(snippet,
+                "\n# [handler %s]: no site's front controller may take its URL.\n"
+                "<LocationMatch \"%s\">\n"
+                "    <IfModule rewrite_module>\n        RewriteEngine Off\n    </IfModule>\n"
+                "    <IfModule dir_module>\n        FallbackResource disabled\n    </IfModule>\n"
+                "</LocationMatch>\n",
+                route->handler->name, route->regex);
+}
+
+static void put_lighttpd_authorizer(struct snippet *snippet)
+{
+    const char *daemon = lighttpd_daemon(snippet);
+
+    PUT(snippet,
+        "# For lighttpd.conf, after mod_auth is loaded, and before mod_cgi, mod_scgi and "
+        "mod_proxy.\n"
+        "# An authorizer is not told how a request ends, so `running` and `count` do nothing.\n\n"
+        "server.modules += (\"mod_fastcgi\")\n"
+        "var.stintd_authorizer = ((%s,\n"
+        "    \"mode\" => \"authorizer\", \"check-local\" => \"disable\"))\n\n"
+        "# Add the start of the URLs of each SCGI or proxied application.\n"
+        "fastcgi.server += (\"php\" => var.stintd_authorizer, \".cgi\" => var.stintd_authorizer,\n"
+        "    \"/cgi-bin/\" => var.stintd_authorizer)\n",
+        daemon);
+    /* An authorizer cannot show a page, so these are forwarded. */
+    for (const struct route *route = snippet->routes.items;
+         route < snippet->routes.items + snippet->routes.count; route++) {
+        if (is_builtin_page(route)) {
+            PUT(snippet, "\n# [handler %s]\n", route->handler->name);
+            put_lighttpd_route(snippet, route, daemon);
+        }
     }
 }
 
@@ -305,6 +359,10 @@ static enum ctl_status print(struct snippet *snippet, void (*put)(struct snippet
     if (*ctl->conf->listen.text == '\0')
         return ctl_fail(ctl, "%s has no listen setting, so the daemon's address is not known",
                         ctl->path);
+    if (put != put_apache_module && put != put_lighttpd_authorizer && ctl->conf->handler_count == 0)
+        return ctl_fail(ctl,
+                        "%s has no handler to forward to; try apache-module or lighttpd-authorizer",
+                        ctl->path);
     find_daemon(snippet);
     if (!routes_find(ctl, &snippet->routes) || !can_be_quoted(ctl, snippet->socket) ||
         !can_be_quoted(ctl, snippet->routes.root))
@@ -333,7 +391,11 @@ static enum ctl_status run(struct ctl *ctl)
     static const struct {
         const char *name;
         void (*put)(struct snippet *);
-    } servers[] = {{"apache", put_apache}, {"lighttpd", put_lighttpd}, {"nginx", put_nginx}};
+    } servers[] = {{"apache", put_apache},
+                   {"apache-module", put_apache_module},
+                   {"lighttpd", put_lighttpd},
+                   {"lighttpd-authorizer", put_lighttpd_authorizer},
+                   {"nginx", put_nginx}};
     const char *root = ctl_take_option(ctl, "--root");
     struct snippet snippet = {.ctl = ctl, .routes.root = USUAL_ROOT};
     const char *host = ctl_take_option(ctl, "--host");
@@ -350,13 +412,16 @@ static enum ctl_status run(struct ctl *ctl)
     for (size_t i = 0; i < COUNT_OF(servers); i++)
         if (span_is(span_of(ctl->args[0]), servers[i].name))
             return ctl_load(ctl) ? print(&snippet, servers[i].put) : CTL_FINDING;
-    return ctl_misuse(ctl, "the web server is apache, lighttpd or nginx");
+    return ctl_misuse(ctl, "the web server is apache, lighttpd or nginx; or for verdicts, "
+                           "apache-module or lighttpd-authorizer");
 }
 
 const struct command snippet_command = {
-    "snippet", "[--root FOLDER] [--host NAME] apache|lighttpd|nginx",
+    "snippet",
+    "[--root FOLDER] [--host NAME] apache|apache-module|lighttpd|lighttpd-authorizer|nginx",
     "print the web server's side of this configuration",
-    "It sends the URLs of each handler to the daemon's listen address.\n\n"
+    "It sends the URLs of each handler to the daemon's listen address. With apache-module or\n"
+    "lighttpd-authorizer, the web server only asks for verdicts, and runs the pages itself.\n\n"
     "  --root FOLDER  the site's document root (" USUAL_ROOT ")\n"
     "  --host NAME    only the handlers for this host, to go inside its virtual host\n",
     run};

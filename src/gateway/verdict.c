@@ -16,16 +16,22 @@
 #define SLOW_CLIENT_MS (3 * SECOND_MS)
 #define REPORT_WITHIN_MS HOUR_MS
 
-/* An authorizer gets no SCRIPT_NAME. After a rewrite, lighttpd names the new URL. */
-static void name_rewritten_script(struct vars *vars)
+/* An authorizer gets no SCRIPT_NAME. But lighttpd names the new URL after a rewrite, and a folder's
+ * index page is the end of SCRIPT_FILENAME. */
+static void name_script(struct vars *vars)
 {
-    const char *uri = vars_filled(vars, "REDIRECT_URI");
+    const char *rewritten = vars_filled(vars, "REDIRECT_URI");
+    const char *uri = rewritten != NULL ? rewritten : vars_filled(vars, "REQUEST_URI");
+    const char *file = vars_filled(vars, "SCRIPT_FILENAME");
+    const char *name = file != NULL ? strrchr(file, '/') : NULL;
     char *path = uri != NULL ? arena_copy(&vars->arena, uri, strcspn(uri, "?")) : NULL;
 
-    if (path != NULL) {
-        text_percent_decode(path, "");
-        vars_set(vars, "SCRIPT_NAME", path);
-    }
+    if (path == NULL || *path != '/')
+        return;
+    text_percent_decode(path, "");
+    const bool is_index = name != NULL && strrchr(path, '/')[1] == '\0' && !strstr(path, name);
+    vars_set(vars, "SCRIPT_NAME",
+             is_index ? arena_join(&vars->arena, path, name + 1, JOIN_END) : path);
 }
 
 void verdict_prepare(struct request *request)
@@ -33,7 +39,7 @@ void verdict_prepare(struct request *request)
     request->body_length = 0;
     request->body_ended = true;
     if (!request->admission.question.from_module)
-        name_rewritten_script(&request->vars);
+        name_script(&request->vars);
 }
 
 /* Whether anything depends on how the page's run turns out. */

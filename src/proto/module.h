@@ -10,7 +10,7 @@
  * request waits, the daemon sends an empty STDERR record each second. Its answer, in STDOUT and
  * closed by END_REQUEST, is a CGI answer for the client, unless the first line is a verdict. The
  * headers after a verdict are for the page's answer. In both, "Variable-NAME: value" sets a
- * variable for the page and the access log, and an empty value removes it.
+ * variable for the page and the access log.
  *
  * After MODULE_PASS_AND_REPORT the module sends lines in STDIN, and an empty record when the page
  * has ended. They get no answer. Closing the connection ends the request too. */

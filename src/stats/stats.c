@@ -114,6 +114,8 @@ static struct handler_stats *of_handler(const struct stats *stats,
 {
     const struct stats_rows *rows = &stats->rows;
 
+    if (admission->handler == NULL)
+        return NULL;
     if (admission->facts.conf == rows->conf)
         return &rows->handlers[admission->handler - rows->conf->handlers];
     return handler_named(rows, admission->handler->name);

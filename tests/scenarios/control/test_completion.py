@@ -49,7 +49,8 @@ def test_arguments_and_values(offered, site):
     cases = {
         "sugg": {"suggest"}, "replay --no": {"--no-static"}, "nonsense ": set(),
         "key ": {"add", "list", "plan", "remove"}, "key list ": set(),
-        "snippet ": {"apache", "lighttpd", "nginx"}, "snippet --root /srv li": {"lighttpd"},
+        "snippet ": {"apache", "apache-module", "lighttpd", "lighttpd-authorizer", "nginx"},
+        "snippet --root /srv li": {"lighttpd", "lighttpd-authorizer"},
         "snippet --root=/srv n": {"nginx"}, "snippet apache ": set(), "snippet --root ": {"logs"},
         "-c st": {"stintd.ini"}, "replay --top 3 logs/a": {"logs/access.log"},
         "suggest a.log --no-static logs/a": {"logs/access.log"}, "replay --top ": set(),
