@@ -85,6 +85,11 @@ STINTD_WANT([jansson], [jansson.h], [json_string_length], [jansson], [JSON logs 
     [[#include <jansson.h>
 void release(json_t *value) { json_decref(value); }]])
 LIBS="$JANSSON_LIBS $LIBS"
+STINTD_WANT([lmdb], [lmdb.h], [mdb_env_set_assert], [lmdb], [a state file],
+    [[#include <lmdb.h>
+#include <sys/file.h>
+int lock = LOCK_EX;]])
+LIBS="$LMDB_LIBS $LIBS"
 dnl Only stintctl links with libarchive.
 STINTD_WANT([libarchive], [archive.h], [archive_read_support_filter_xz], [archive],
     [bzip2, xz and zstd logs])
@@ -111,6 +116,7 @@ AC_OUTPUT
 AC_MSG_NOTICE([The Apache module, mod_stintd: $have_module])
 AC_MSG_NOTICE([TLS towards Redis: $have_tls])
 AC_MSG_NOTICE([JSON logs and address lists (Jansson): $have_jansson])
+AC_MSG_NOTICE([A state file (LMDB): $have_lmdb])
 AC_MSG_NOTICE([bzip2, xz and zstd logs (libarchive): $have_libarchive])
 AC_MSG_NOTICE([Runs on a clock past January 2038: $stintd_cv_time_64])
 AC_MSG_NOTICE([Hardening:${HARDEN_CFLAGS:- none}$HARDEN_LDFLAGS])

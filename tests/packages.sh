@@ -6,7 +6,7 @@ set -eu
 
 packages="gcc libc6-dev make autoconf automake
     libevent-dev libfcgi-dev libhiredis-dev libiniparser-dev libmd-dev zlib1g-dev
-    libarchive-dev libjansson-dev"
+    libarchive-dev libjansson-dev liblmdb-dev"
 unpacked=
 [ "$1" = build ] || packages="$packages redis-server lighttpd cgit git curl"
 [ "$1" = demo ] ||

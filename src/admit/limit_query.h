@@ -41,8 +41,9 @@ enum verdict { VERDICT_PENDING, VERDICT_PASS, VERDICT_REFUSE, VERDICT_UNAVAILABL
 enum decider {
     DECIDER_REDIS,
     DECIDER_MEMORY,
+    DECIDER_FILE,
     DECIDER_REMEMBERED, /* the deny cache */
-    DECIDER_FALLBACK,   /* memory, while Redis is down */
+    DECIDER_FALLBACK,   /* memory, while the shared store is down */
     DECIDER_NONE        /* nothing was counted */
 };
 

@@ -7,8 +7,6 @@
 
 #include "base/util.h"
 
-#define MEMBER_LONGEST 512
-
 const char *const override_names[OVERRIDE_KINDS] = {"ban", "allow"};
 const char overrides_full[] =
     "there are 10000 manual bans and allowances already; long lists belong in deny";
@@ -23,7 +21,7 @@ static bool parse(const char *member, struct override *override)
 {
     const char *colon = strchr(member, ':');
 
-    if (colon == NULL || strlen(member) > MEMBER_LONGEST)
+    if (colon == NULL || strlen(member) > OVERRIDE_MEMBER_LONGEST)
         return false;
     *override = (struct override){.client = colon + 1};
     if (text_starts(member, "allow:"))

@@ -9,6 +9,7 @@
 #include "base/addr.h"
 
 #define OVERRIDES_MAX 10000
+#define OVERRIDE_MEMBER_LONGEST 512
 #define OVERRIDES_KEY_SUFFIX ":overrides"
 /* Stands for the limit of a manual ban. No section can have this name. */
 #define OVERRIDE_LIMIT_NAME "(manual)"

@@ -18,6 +18,8 @@ static void check_stintd(struct loader *loader, const struct section *section)
     if (!conf->control_given && conf->listen.count > 0 && conf->listen.port == 0)
         endpoint_set_path(&conf->control,
                           loader_must(arena_printf(&conf->arena, "%s.ctl", conf->listen.host)));
+    if (conf->state != NULL)
+        check_state(loader, section);
     if (section_entry(section, "trusted_proxies") == NULL)
         check_unused(loader, section, "client_header", "without trusted_proxies");
     if (conf->listen.port != 0) {
@@ -129,9 +131,10 @@ void check_configuration(struct loader *loader, const char *path)
             conf->role == CONF_FOR_ONESHOT
                 ? "there is no [handler NAME] section, so no request could be served"
                 : "there is no [handler NAME], [limit NAME] or other section, so nothing to do");
-    if (conf->role == CONF_FOR_ONESHOT && !conf->redis.enabled)
+    if (conf->role == CONF_FOR_ONESHOT && !conf_shares_counts(conf))
         report_error(loader->report, whole,
-                     "stint.fcgi needs a [redis] section, since its processes share no memory");
+                     "stint.fcgi needs a [redis] section, or state = FILE in [stintd], since its "
+                     "processes share no memory");
     if (loader->report->errors > 0)
         return;
     check_exposure(loader);

@@ -1,4 +1,4 @@
-/* check_redis.c: completes the [redis] section, and finds the mistakes between its settings. */
+/* check_redis.c: completes the settings of Redis or the state file, and finds their mistakes. */
 #include "config.h"
 
 #include <stdio.h>
@@ -80,4 +80,23 @@ void check_redis(struct loader *loader, const struct section *section)
         report_error(loader->report, section_place(section, "on_failure"),
                      "on_failure = local needs the daemon, since stint.fcgi's processes share no "
                      "memory; use allow or deny");
+}
+
+void check_state(struct loader *loader, const struct section *section)
+{
+    struct conf *conf = loader->conf;
+
+#ifndef HAVE_LMDB
+    report_error(
+        loader->report, section_place(section, "state"),
+        "state needs LMDB, which this build lacks; install liblmdb-dev (Debian, Ubuntu) or "
+        "lmdb-devel (Fedora, RHEL), and build again");
+#endif
+    if (conf->redis.enabled)
+        check_unused(loader, section, "state", "with [redis], which holds the counts");
+    else if (conf->memory < (int64_t)MIB && !section->faulty)
+        report_error(loader->report, section_place(section, "memory"),
+                     "memory is the size of the state file, and must be at least 1M for that");
+    else if (conf->role == CONF_FOR_ONESHOT)
+        conf->redis.on_failure = ON_FAILURE_ALLOW;
 }

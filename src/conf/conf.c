@@ -181,6 +181,11 @@ void conf_release(struct conf *conf)
     free(conf);
 }
 
+bool conf_shares_counts(const struct conf *conf)
+{
+    return conf->redis.enabled || conf->state != NULL;
+}
+
 bool conf_runs_cgi(const struct conf *conf)
 {
     for (size_t i = 0; i < conf->handler_count; i++)

@@ -203,6 +203,7 @@ struct conf {
     struct page refusal_page;
     struct strings cors;
     const char *secret;
+    const char *state; /* the state file; it takes `prefix` and `on_failure` from `redis` */
     int64_t memory, max_spool, max_requests;
 
     struct redis_conf redis;
@@ -244,6 +245,8 @@ bool conf_is_draft(const struct conf *conf);
 struct conf *conf_hold(struct conf *conf);
 /* Takes NULL too. */
 void conf_release(struct conf *conf);
+/* Whether they are in Redis or a state file, and not in the daemon's memory. */
+bool conf_shares_counts(const struct conf *conf);
 bool conf_runs_cgi(const struct conf *conf);
 /* False also if TLS is on, since its files may have changed. */
 bool redis_conf_equal(const struct redis_conf *a, const struct redis_conf *b);

@@ -93,6 +93,7 @@ void sites_link(struct loader *loader);
 
 /* Checks between settings. The first calls the others, which never call back. */
 void check_configuration(struct loader *loader, const char *path);
+void check_state(struct loader *loader, const struct section *section);
 void check_redis(struct loader *loader, const struct section *section);
 void check_handler(struct loader *loader, const struct section *section);
 void check_limit(struct loader *loader, const struct section *section);

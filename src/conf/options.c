@@ -50,6 +50,7 @@ const struct option options[] = {
     {STINTD("refusal_page", parse_page, refusal_page), .flags = TEXT},
     {STINTD("cors", parse_origins, cors)},
     {STINTD("secret", parse_secret, secret), .flags = TEXT | OPTION_SECRET},
+    {STINTD("state", parse_file, state), .flags = TEXT},
     {STINTD("memory", parse_size, memory), .flags = OPTION_RESTART, .fallback = "64M",
      .least = "64k", .most = "64G"},
     {STINTD("max_spool", parse_size, max_spool), .fallback = "1G", .least = "1", .most = "1024T"},

@@ -57,11 +57,12 @@ static bool check_daemon(struct checkup *checkup)
         checkup_note(checkup, GRADE_OK, "running as %s, process %" PRId64, checkup->gateway.name,
                      daemon.numbers[0]);
     } else if (ctl->conf->control.count > 0 || ctl->conf->listen.count > 0 ||
-               !ctl->conf->redis.enabled) {
+               !conf_shares_counts(ctl->conf)) {
         checkup_note(checkup, GRADE_WARNING, "%s%s", daemon.trouble,
-                     !daemon.absent             ? ""
-                     : ctl->conf->redis.enabled ? "; start it, unless stint.fcgi serves this site"
-                                                : "; start it");
+                     !daemon.absent ? ""
+                     : conf_shares_counts(ctl->conf)
+                         ? "; start it, unless stint.fcgi serves this site"
+                         : "; start it");
     }
     if (running && daemon.numbers[2] != 0)
         checkup_note(checkup, GRADE_WARNING,
@@ -154,6 +155,8 @@ static void check_set_up(struct checkup *checkup, struct account *web)
     check_socket(checkup, !guessed || guess_web_user(web) ? web : NULL, guessed, running);
     if (conf->redis.enabled)
         checkup_redis(checkup);
+    if (conf->state != NULL)
+        checkup_state(checkup);
     for (size_t i = 0; i < conf->handler_count; i++)
         checkup_handler(checkup, &conf->handlers[i]);
     if (conf->role != CONF_FOR_ONESHOT && admit_usual_question(conf).kind != QUESTION_FORWARD)

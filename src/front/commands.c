@@ -193,8 +193,8 @@ bool commands_dispatch(const struct command_context *daemon, const char *line,
     if (kind == NULL)
         SAY(&command, "no it knows no such order; is it of another version than stintctl?\n");
     else if (kind->needs_memory && command.memory == NULL)
-        SAY(&command,
-            "no it counts in Redis, though the file has no [redis]; run stintctl reload\n");
+        SAY(&command, "no it counts in Redis or a state file, unlike what the file says; run "
+                      "stintctl reload\n");
     else
         kind->run(&command);
     *reload = command.reload;

@@ -12,7 +12,7 @@
  *   overrides                  END MEMBER
  *   override MS MEMBER                                          its end; an MS of 0 lifts it
  *
- * The last five are for a daemon without [redis]. */
+ * The last five are for a daemon that counts in its memory. */
 #ifndef STINTD_FRONT_COMMANDS_H
 #define STINTD_FRONT_COMMANDS_H
 

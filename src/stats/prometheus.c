@@ -140,6 +140,9 @@ bool stats_write_prometheus(const struct stats *stats, const struct gauges *gaug
     each(&printer, "", "store", decider_names, stats->decisions, DECIDERS);
     if (stats->rows.conf->redis.enabled)
         write_redis(&printer, stats, gauges);
+    if (stats->rows.conf->state != NULL)
+        gauge(&printer, "state_up", gauges->servers_down == 0,
+              "1 while the state file can be used.");
     write_handlers(&printer, &stats->rows);
     declare(&printer, "reload_failures_total", "counter", "Changed files that were not taken.");
     each(&printer, "", "file", reload_names, stats->reload_failures, RELOADS);

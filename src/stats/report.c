@@ -20,13 +20,14 @@ static void write_time(struct json *json, const struct histogram *time)
 static void write_store(const struct stats *stats, const struct gauges *gauges, struct json *json)
 {
     const struct redis_conf *redis = &stats->rows.conf->redis;
+    const bool shared = conf_shares_counts(stats->rows.conf);
 
     json_open(json, "store", '{');
-    json_text(json, "kind", redis->enabled ? "redis" : "memory");
+    json_text(json, "kind", redis->enabled ? "redis" : shared ? "file" : "memory");
     json_text(json, "state", gauges->servers_down > 0 ? "down" : "up");
     json_number(json, "servers_down", gauges->servers_down);
     json_number(json, "down_s", gauges->down_ms / SECOND_MS);
-    json_text(json, "on_failure", redis->enabled ? on_failure_names[redis->on_failure] : NULL);
+    json_text(json, "on_failure", shared ? on_failure_names[redis->on_failure] : NULL);
     json_number(json, "memory_bytes", gauges->memory_bytes);
     write_time(json, &stats->redis_time);
     json_close(json, '}');

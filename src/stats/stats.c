@@ -11,7 +11,7 @@
 const char *const reload_names[RELOADS] = {"configuration", "keys", "addresses"};
 const char *const fate_names[] = {"admitted", "refused", "denied", "invalid", "unavailable"};
 const char *const ruling_names[] = {"admitted", "refused", "would_refuse"};
-const char *const decider_names[] = {"redis", "memory", "remembered", "fallback"};
+const char *const decider_names[] = {"redis", "memory", "file", "remembered", "fallback"};
 const char *const failure_names[] = {"error", "busy", "timeout"};
 
 const int64_t redis_bounds_us[] = {100,   250,   500,   1000,   2500,   5000,

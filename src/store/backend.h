@@ -1,4 +1,4 @@
-/* backend.h: the table of operations that every store implements: memory/, redis/, and
+/* backend.h: the table of operations that every store implements: memory/, file/, redis/, and
  * stintctl's client of the daemon. No operation blocks the loop, and each has a deadline. */
 #ifndef STINTD_STORE_BACKEND_H
 #define STINTD_STORE_BACKEND_H

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/deny_cache.h"
+#include "store/file/file.h"
 #include "store/memory/backend.h"
 #include "store/redis/redis.h"
 
@@ -55,7 +56,8 @@ static struct shared_store *shared_new(struct store *store, struct conf *conf)
     list_init(&shared->in_store);
     shared->store = store;
     shared->conf = conf_hold(conf);
-    shared->backend = redis_new(loop, &conf->redis);
+    shared->backend =
+        conf->state != NULL ? file_new(loop, conf, clock_wall_ms) : redis_new(loop, &conf->redis);
     shared->deny_cache = deny_cache_new();
     breaker_init(&shared->breaker, loop, shared->backend, &conf->redis);
     override_sync_init(&shared->sync, &shared->breaker, &store->own.overrides);
@@ -86,9 +88,11 @@ bool store_reconfigure(struct store *store, struct conf *conf)
     struct shared_store *old = store->shared;
     struct shared_store *next = NULL;
 
-    if (old != NULL && redis_conf_equal(&old->conf->redis, &conf->redis))
+    if (old != NULL && redis_conf_equal(&old->conf->redis, &conf->redis) &&
+        text_equal(old->conf->state, conf->state) &&
+        (conf->state == NULL || old->conf->memory == conf->memory))
         return true;
-    if (conf->redis.enabled && (next = shared_new(store, conf)) == NULL)
+    if (conf_shares_counts(conf) && (next = shared_new(store, conf)) == NULL)
         return false;
     store->shared = next;
     if (old == NULL)

@@ -1,7 +1,7 @@
-/* Drives the memory store on a clock of the caller's choosing.
+/* Drives the memory store, or a state file, on a clock of the caller's choosing.
  *
  *   decide --script   prints the embedded Lua script
- *   decide            obeys these lines on stdin:
+ *   decide [FILE]     obeys these lines on stdin; exits with 77 if it cannot keep a state file:
  *     load PATH                                  changes the configuration, and keeps the counts
  *     forget                                     empties the store
  *     ask NOW_MS CLIENT LIMIT COST [LIMIT COST]  prints the verdict and the counters, as JSON
@@ -12,10 +12,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/units.h"
+#include "store/file/file.h"
 #include "store/memory/memory.h"
 #include "store/redis/script.h"
+
+static int64_t now_ms;
+
+static int64_t given_time(void)
+{
+    return now_ms;
+}
 
 static const char *next_word(void)
 {
@@ -51,19 +60,23 @@ static void print_counter(const struct counter *counter)
            result->delay_ms);
 }
 
-static void ask(const struct conf *conf, struct memory *memory)
+static void ask(const struct conf *conf, struct memory *memory, struct backend *file)
 {
-    const int64_t now_ms = next_number();
+    now_ms = next_number();
     const char *client = next_word();
     struct limit_query query = {0};
     struct arena arena = {0};
 
-    REQUIRE(conf != NULL && memory != NULL);
+    REQUIRE(conf != NULL && (memory != NULL || file != NULL));
     for (const char *name = next_word(); name != NULL; name = next_word()) {
         const struct limit *limit = limit_named(conf, name);
         limit_query_add(&query, &arena, "test", limit, &limit->usual, client, next_number());
     }
-    memory_decide(memory, &query, now_ms);
+    struct operation decide = {.kind = OP_DECIDE, .query = &query};
+    if (file != NULL)
+        REQUIRE(backend_start(file, &decide) && decide.outcome == STORE_DONE);
+    else
+        memory_decide(memory, &query, now_ms);
     limit_query_conclude(&query, DECIDER_MEMORY);
     printf("{\"passed\":%d,\"counters\":[", query.verdict == VERDICT_PASS);
     for (size_t i = 0; i < query.count; i++) {
@@ -93,19 +106,31 @@ int main(int argc, char **argv)
 
     if (argc > 1 && strcmp(argv[1], "--script") == 0)
         return fputs((const char *)embedded_script_lua, stdout) == EOF;
+#ifndef HAVE_LMDB
+    if (argc > 1)
+        return 77;
+#endif
+    struct event_base *loop = task_loop_new();
+    const struct conf of_file = {.state = argv[1], .memory = (int64_t)(16 * MIB)};
+    struct backend *file = argc > 1 ? file_new(loop, &of_file, given_time) : NULL;
     while (fgets(line, sizeof line, stdin) != NULL) {
         const char *command = strtok(line, " \n");
         if (text_equal(command, "load")) {
             conf_release(conf);
             conf = load(next_word());
         } else if (text_equal(command, "forget")) {
+            if (file != NULL)
+                unlink(of_file.state);
             memory_free(memory);
             memory = memory_new((int64_t)(16 * MIB));
         } else {
             REQUIRE(text_equal(command, "ask"));
-            ask(conf, memory);
+            ask(conf, memory, file);
         }
     }
+    if (file != NULL)
+        file->ops->destroy(file);
+    event_base_free(loop);
     memory_free(memory);
     conf_release(conf);
     return 0;

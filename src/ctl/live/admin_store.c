@@ -2,10 +2,17 @@
 
 #include "ctl/live/admin_store.h"
 
+#include <libgen.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "ctl/live/daemon_backend.h"
+#include "store/file/file.h"
 #include "store/redis/redis.h"
 
 /* No visitor waits for stintctl, so it is more patient than a gateway. */
@@ -57,12 +64,42 @@ static bool open_redis(struct admin_store *store)
     return true;
 }
 
+static void warn_of_damage(const char *line, void *context)
+{
+    (void)context;
+    if (strstr(line, "event=state_created") == NULL)
+        fputs(line, stderr);
+}
+
+/* A file that root made would shut the gateway out, and whoever owns the folder could aim root at
+ * another file. So root acts as the folder's owner, or else the file's, or else as `user`. */
+static bool open_file(struct admin_store *store)
+{
+    const struct conf *conf = store->ctl->conf;
+    const char *folder = dirname(ctl_must(arena_strdup(&store->ctl->arena, conf->state)));
+    const struct passwd *user = conf->user != NULL ? getpwnam(conf->user) : NULL;
+    struct stat status;
+
+    if ((stat(folder, &status) != 0 || status.st_uid == 0) && lstat(conf->state, &status) != 0)
+        status = (struct stat){.st_uid = user != NULL ? user->pw_uid : 0};
+    if (geteuid() == 0) {
+        user = getpwuid(status.st_uid);
+        store->owner = status.st_uid;
+        store->group = user != NULL ? user->pw_gid : status.st_gid;
+    }
+    log_divert(warn_of_damage, NULL);
+    store->backend = ctl_must(file_new(store->loop, conf, clock_wall_ms));
+    return true;
+}
+
 bool admin_store_open(struct admin_store *store, struct ctl *ctl)
 {
     *store = (struct admin_store){
         .ctl = ctl, .loop = ctl_must(task_loop_new()), .redis = ctl->conf->redis};
     if (store->redis.enabled)
         return open_redis(store);
+    if (ctl->conf->state != NULL)
+        return open_file(store);
 
     struct daemon_backend *own = ctl_must(arena_alloc(&ctl->arena, sizeof *own));
     own->backend.ops = &daemon_ops;
@@ -70,9 +107,9 @@ bool admin_store_open(struct admin_store *store, struct ctl *ctl)
     if (daemon_open(&own->daemon, &ctl->conf->control))
         return true;
     store->absent = own->daemon.absent;
-    return admin_store_fail(store, "%s%s", own->daemon.trouble,
-                            store->absent ? "; without [redis], all counts and bans live in it"
-                                          : "");
+    return admin_store_fail(
+        store, "%s%s", own->daemon.trouble,
+        store->absent ? "; without [redis] or state, all counts and bans live in it" : "");
 }
 
 void admin_store_close(struct admin_store *store)
@@ -114,13 +151,21 @@ static void on_done(struct operation *operation)
 
 bool admin_store_run(struct admin_store *store, struct operation *operation)
 {
+    const gid_t own_group = getegid();
+
     operation->done = on_done;
+    if (store->owner != 0 && (setegid(store->group) != 0 || seteuid(store->owner) != 0))
+        return admin_store_fail(store, "cannot act as the owner of %s", store->ctl->conf->state);
     backend_start(store->backend, operation);
     while (operation->outcome == STORE_PENDING)
         event_base_loop(store->loop, EVLOOP_ONCE);
+    REQUIRE(store->owner == 0 || (seteuid(0) == 0 && setegid(own_group) == 0));
     store->bad_key = operation->outcome == STORE_REJECTED;
     if (operation->outcome == STORE_DONE)
         return true;
+    if (store->ctl->conf->state != NULL)
+        return admin_store_fail(store, "the state file %s: %s", store->ctl->conf->state,
+                                operation->cause);
     return store->redis.enabled ? blame_redis(store, operation)
                                 : admin_store_fail(store, "%s", operation->cause);
 }

@@ -15,6 +15,8 @@ struct admin_store {
     struct backend *backend;
     struct event_base *loop;
     struct redis_conf redis;
+    uid_t owner; /* root uses the state file as this user and group; 0 for as itself */
+    gid_t group;
     bool absent;  /* the counts are the daemon's, and none is running */
     bool bad_key; /* the latest operation was STORE_REJECTED */
     char trouble[TROUBLE_SIZE];

@@ -25,5 +25,6 @@ void checkup_handler(struct checkup *checkup, const struct handler *handler);
 /* Returns the way in which the page went through stintd (proto/probe.h), or NULL. */
 const char *checkup_url(struct checkup *checkup, struct fetch *fetch);
 void checkup_redis(struct checkup *checkup);
+void checkup_state(struct checkup *checkup);
 
 #endif

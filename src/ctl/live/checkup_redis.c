@@ -1,8 +1,11 @@
-/* checkup_redis.c: whether each master counts. It runs the real script, since a Redis that is full
- * or read-only still answers PING. No limit can have the name of its keys, which last seconds. */
+/* checkup_redis.c: whether each master, or the state file, counts. It runs the real script, since a
+ * Redis that is full or read-only still answers PING. No limit can have the name of its keys, which
+ * last seconds. */
 #include "config.h"
 
 #include <inttypes.h>
+#include <libgen.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/digest.h"
@@ -147,5 +150,27 @@ void checkup_redis(struct checkup *checkup)
     } else {
         checkup_note(checkup, GRADE_PROBLEM, "%s", store.trouble);
     }
+    admin_store_close(&store);
+}
+
+void checkup_state(struct checkup *checkup)
+{
+    static const char cure[] = "give the file and its folder to that user";
+    const char *path = checkup->ctl->conf->state;
+    const char *folder = dirname(ctl_must(arena_strdup(&checkup->ctl->arena, path)));
+    struct admin_store store;
+
+    checkup->subject = "state";
+    if (!checkup_rights(checkup, folder, RIGHT_WRITE, cure))
+        return;
+    const bool opened = admin_store_open(&store, checkup->ctl);
+    if (geteuid() == 0 && store.owner == 0) {
+        store.owner = checkup->gateway.uid;
+        store.group = checkup->gateway.gid;
+    }
+    if (!opened || count_something(&store, "0") < 0)
+        checkup_note(checkup, GRADE_PROBLEM, "%s", store.trouble);
+    else if (checkup_rights(checkup, path, RIGHT_WRITE, cure))
+        checkup_note(checkup, GRADE_OK, "%s takes counts", path);
     admin_store_close(&store);
 }

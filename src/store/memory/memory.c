@@ -231,7 +231,7 @@ bool memory_set(struct memory *memory, const char *key, const char *text, int64_
     }
     dequeue(memory, entry);
     entry->tally = (struct tally){.expires_ms = ms > 0 ? now_ms + ms : INT64_MAX,
-                                  .refused_until_ms = ms > 0 ? 0 : INT64_MAX,
+                                  .refused_until_ms = ms > 0 ? now_ms + ms : INT64_MAX,
                                   .more = copy,
                                   .more_size = strlen(copy) + 1};
     enqueue(memory, entry);

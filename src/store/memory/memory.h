@@ -23,7 +23,7 @@ int64_t memory_scan(const struct memory *memory, int64_t cursor,
                     void (*visit)(void *context, const char *key), void *context);
 /* A short text, good until the next call; or NULL. */
 const char *memory_get(struct memory *memory, const char *key, int64_t now_ms);
-/* Keeps it for `ms`. With 0 it has no end, and is among the last to be forgotten. */
+/* Keeps it for `ms`, or with 0 for ever. It is among the last to be forgotten. */
 bool memory_set(struct memory *memory, const char *key, const char *text, int64_t ms,
                 int64_t now_ms);
 /* False if there is no such key. */

@@ -1,7 +1,7 @@
 """The five algorithms on a clock that the test supplies.
 
-Whatever a History is asked goes to the model, the memory store and the Lua in real Redis, and all
-three must give the same readings.
+Whatever a History is asked goes to the model, the memory store, a state file and the Lua in real
+Redis, and all four must give the same readings.
 """
 import calendar
 import dataclasses

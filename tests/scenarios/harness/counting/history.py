@@ -1,4 +1,4 @@
-"""A history of requests. The model answers as it is told, and the two stores must then agree."""
+"""A history of requests. The model answers as it is told, and the three stores must then agree."""
 import functools
 import itertools
 import json
@@ -75,7 +75,10 @@ class History:
     def __exit__(self, failure: object, *_: object) -> None:
         if failure:
             return
-        in_memory = self._run_memory()
+        in_memory = self._run_in_c()
+        in_file = self._run_in_c(self._site.path / "state") or in_memory
+        for step, (memory, file) in enumerate(zip(in_memory, in_file, strict=True)):
+            assert file == memory, f"the state file differs on request {step}"
         in_redis = self._run_lua([answer["counters"] for answer in in_memory])
         for step, ((now, limits, expected), memory, lua) in enumerate(
                 zip(self._asked, in_memory, in_redis, strict=True)):
@@ -86,8 +89,12 @@ class History:
             assert decode(lua) == (now, expected.readings), (
                 f"the Lua's {decode(lua)} differs from {expected} on {where}")
 
-    def _run_memory(self) -> list[dict[str, Any]]:
-        done = process.run(programs.built("tests/tools/decide"), input="\n".join(self._commands))
+    def _run_in_c(self, *file: Path) -> list[dict[str, Any]]:
+        """In memory, or in a state file. Gives nothing if the build has no LMDB for that."""
+        done = process.run(programs.built("tests/tools/decide"), *file,
+                           input="\n".join(self._commands))
+        if file and done.returncode == 77:
+            return []
         assert done.returncode == 0, done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
