@@ -12,6 +12,12 @@ stintctl_SOURCES = src/cmd/stintctl.c
 stintctl_LDADD = libctl.a $(LDADD) $(LIBARCHIVE_LIBS) -lz
 stint_fcgi_SOURCES = src/cmd/stint_fcgi.c src/front/libfcgi.c
 stint_fcgi_LDADD = $(LDADD) -lfcgi
+# The same with its libraries inside, for shared hosting. Only `make stint.cgi` builds it.
+EXTRA_PROGRAMS = stint.cgi
+stint_cgi_SOURCES = $(stint_fcgi_SOURCES)
+stint_cgi_LDADD = $(stint_fcgi_LDADD) -lm
+stint_cgi_LDFLAGS = -static -s
+MOSTLYCLEANFILES = $(EXTRA_PROGRAMS)
 AM_CFLAGS = $(HARDEN_CFLAGS) $(STRICT_CFLAGS)
 AM_LDFLAGS = $(HARDEN_LDFLAGS)
 

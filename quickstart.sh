@@ -6,7 +6,8 @@ usage() {
     cat <<END
 usage: ./quickstart.sh demo [--once]   limit a private cgit site; --once exits after showing it
        ./quickstart.sh test            run the linters and every test, mostly under sanitizers
-Both first install the packages that are missing.
+       ./quickstart.sh static          build build/static/stint.cgi, for shared hosting
+Each first installs the packages that are missing.
 END
 }
 
@@ -22,6 +23,16 @@ demo | "demo --once")
     ;;
 test)
     exec tests/run.sh
+    ;;
+static)
+    tests/packages.sh build
+    tests/build.sh static
+    # glibc warns of each function for names of hosts and users, which this program can do without.
+    make -C build/static stint.cgi >>build/static.log 2>&1 || {
+        tail -n 40 build/static.log >&2
+        exit 1
+    }
+    echo "Upload build/static/stint.cgi as docs/shared-hosting.md says."
     ;;
 -h | --help)
     usage

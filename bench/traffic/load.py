@@ -87,7 +87,7 @@ def measure(stack: Stack, seconds: int) -> Sample:
     assert 0.9 < result["bytes"] / requests / stack.answer_bytes < 1.1, "the answers have changed"
     if stack.redis and stack.status == 200:
         assert charges >= requests, f"Redis counted {charges} of {requests} requests"
-    if stack.gateway:
-        assert not stack.gateway.log.lines("redis_down|overloaded"), stack.gateway.log.text
+    for server in filter(None, [stack.gateway, stack.web]):
+        assert not server.log.lines("event=(redis_down|state_d|overloaded)"), server.log.text
     return Sample(requests / result["seconds"], result["p99_ms"], gateway / requests,
                   redis / requests, script / requests, calls / result["seconds"])

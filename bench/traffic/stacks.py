@@ -16,6 +16,7 @@ WORKERS = 8
 KEPT = f"keepalive = {WORKERS}"
 AMPLE = 1000000000
 MIB = 1 << 20
+STATE = "[stintd]\nstate = state\n"
 BARE_SCRIPT = ("local used = redis.call('INCR', KEYS[1]) "
                "redis.call('EXPIRE', KEYS[1], ARGV[1], 'NX') return used")
 PAGES = {
@@ -90,11 +91,12 @@ def direct(site: Site, server: str, upstream: str = "") -> Stack:
 
 
 def stintd(site: Site, server: str, handler: str = KEPT, algorithm: str = "fixed-window",
-           quota: int = 0, memory: bool = False) -> Stack:
+           quota: int = 0, memory: bool = False, state: bool = False) -> Stack:
     rate, charge = ALGORITHMS[algorithm]
     text = policy(f"fastcgi = {php(site)}\n{handler}", f"{quota}/hour" if quota else rate,
                   f"algorithm = {algorithm}")
-    stack = behind(site, server, text, None if memory else site.redis(tcp=True))
+    stack = behind(site, server, text + STATE * state,
+                   None if memory or state else site.redis(tcp=True))
     stack.charge = charge
     return stack
 
@@ -160,9 +162,9 @@ def tiny_cgi(site: Site, limited: bool, keys: int = 0) -> Stack:
     return stack
 
 
-def stint_fcgi(site: Site, resident: bool) -> Stack:
-    redis = site.redis(tcp=True)
-    ini = site.ini(policy(f"fastcgi = {php(site)}"), redis)
+def stint_fcgi(site: Site, resident: bool, state: bool = False) -> Stack:
+    redis = None if state else site.redis(tcp=True)
+    ini = site.ini(policy(f"fastcgi = {php(site)}") + STATE * state, redis)
     program = programs.built("stint.fcgi")
     if resident:
         web = apache(site, f"SetHandler fcgid-script\nFcgidWrapper {program}\nOptions +ExecCGI",

@@ -9,6 +9,7 @@
 #include "base/descriptors.h"
 #include "base/log.h"
 #include "front/oneshot.h"
+#include "front/owner_conf.h"
 
 int main(int argc, char **argv)
 {
@@ -23,7 +24,8 @@ int main(int argc, char **argv)
         return puts("stint.fcgi " PACKAGE_VERSION) < 0;
     if (by_hand) {
         fputs("stint.fcgi is started by a web server, as a FastCGI or CGI program.\n"
-              "It reads the file named by STINTD_CONFIG, or " CONF_DEFAULT_PATH ".\n",
+              "It reads the file named by STINTD_CONFIG, or its owner's " OWNER_CONF_NAME "\n"
+              "in a folder above it, or " CONF_DEFAULT_PATH ".\n",
               stderr);
         return 2;
     }

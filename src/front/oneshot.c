@@ -9,6 +9,7 @@
 #include <sys/time.h>
 
 #include "base/log.h"
+#include "front/owner_conf.h"
 #include "front/protocol.h"
 #include "front/reload.h"
 
@@ -22,6 +23,7 @@ struct oneshot {
     struct gateway *gateway;
     char *conf_path;
     struct change_watch changes;
+    const char *program_path;
     struct stamp program;
     struct event signals[2];
     bool stopping;
@@ -133,6 +135,7 @@ struct oneshot *oneshot_new(const char *program)
     }
     oneshot->front = (struct front){
         .read_body = read_body, .write_answer = write_answer, .finish = finish, .blocks = true};
+    oneshot->program_path = program;
     oneshot->program = stamp_of(program);
     memset(&action, 0, sizeof action);
     action.sa_handler = interrupt;
@@ -170,15 +173,16 @@ void oneshot_free(struct oneshot *oneshot)
     free(oneshot);
 }
 
-/* The process's own environment comes first; Apache's SetEnv arrives only with each request. */
-static const char *conf_path_for(const struct vars *vars)
+/* The process's own environment comes first; Apache's SetEnv arrives only with each request.
+ * NULL if neither names a file. */
+static const char *named_conf(const struct vars *vars)
 {
     const char *path = getenv(CONFIG_VARIABLE);
     const char *name = vars_redirected_name(vars, CONFIG_VARIABLE);
 
     if (path != NULL && *path != '\0')
         return path;
-    return name != NULL ? vars_get(vars, name) : CONF_DEFAULT_PATH;
+    return name != NULL ? vars_get(vars, name) : NULL;
 }
 
 static bool open_gateway(struct oneshot *oneshot, const char *path)
@@ -204,29 +208,57 @@ static bool open_gateway(struct oneshot *oneshot, const char *path)
     return oneshot->gateway != NULL;
 }
 
-/* Called by its own URL, this program is the script, and PATH_TRANSLATED is whatever the client
- * appended. No handler may run either. */
-static void disarm_direct_call(const struct oneshot *oneshot, struct vars *vars)
+static bool is_direct_call(const struct oneshot *oneshot, const struct vars *vars)
 {
     const char *script = vars_filled(vars, "SCRIPT_FILENAME");
 
     if (script == NULL || vars_from_action(vars))
-        return;
+        return false;
     const struct stamp stamp = stamp_of(script);
-    if (stamp.inode != 0 && stamp_equal(&stamp, &oneshot->program)) {
-        vars_remove(vars, "SCRIPT_FILENAME");
-        vars_remove(vars, "PATH_TRANSLATED");
-    }
+    return stamp.inode != 0 && stamp_equal(&stamp, &oneshot->program);
 }
 
-static bool answer_misconfigured(struct exchange *exchange)
-{
-    static const char answer[] =
-        "Status: 500 Internal Server Error\r\nContent-Type: text/plain\r\nCache-Control: no-store"
-        "\r\n\r\nThe gateway cannot start. The web server's error log says why.\n";
+#define PLAIN_ANSWER(status, text)                                                                 \
+    "Status: " status "\r\nContent-Type: text/plain\r\nCache-Control: no-store\r\n\r\n" text "\n"
 
+/* Opens the gateway for this request. Returns NULL, or the answer to give in its place. */
+static const char *prepare(struct oneshot *oneshot, struct vars *vars)
+{
+    static const char cannot_start[] =
+        PLAIN_ANSWER("500 Internal Server Error",
+                     "The gateway cannot start. The web server's error log says why.");
+    const char *problem = NULL;
+    const char *named = named_conf(vars);
+    const char *own = named == NULL ? owner_conf_find(oneshot->program_path, vars, &problem) : NULL;
+
+    if (problem != NULL) {
+        log_error("event=config_unsafe file=%s cause=\"%s\"", own, problem);
+        return cannot_start;
+    }
+    if (!open_gateway(oneshot, named != NULL ? named : own != NULL ? own : CONF_DEFAULT_PATH)) {
+        if (named == NULL && own == NULL && stamp_of(CONF_DEFAULT_PATH).inode == 0)
+            log_error("event=config_missing cause=\"set " CONFIG_VARIABLE
+                      "; on shared hosting, put " OWNER_CONF_NAME
+                      " in a folder above this program\"");
+        return cannot_start;
+    }
+    if (!is_direct_call(oneshot, vars))
+        return NULL;
+    /* A customer cannot make the web server hide this URL, which goes round the pages' passwords.
+     */
+    if (own != NULL)
+        return PLAIN_ANSWER("403 Forbidden", "This program is not to be called by its own URL.");
+    /* This program is the script, and PATH_TRANSLATED is whatever the client appended. No handler
+     * may run either. */
+    vars_remove(vars, "SCRIPT_FILENAME");
+    vars_remove(vars, "PATH_TRANSLATED");
+    return NULL;
+}
+
+static bool answer_plainly(struct exchange *exchange, const char *answer)
+{
     oneshot_alarm(PROTOCOL_STALL_MS);
-    const bool written = exchange->write(exchange, CHANNEL_ANSWER, answer, sizeof answer - 1);
+    const bool written = exchange->write(exchange, CHANNEL_ANSWER, answer, strlen(answer));
     oneshot_alarm(0);
     return written;
 }
@@ -237,11 +269,11 @@ bool oneshot_serve(struct oneshot *oneshot, struct exchange *exchange)
 
     memset(&vars, 0, sizeof vars);
     const bool fits = vars_add_environment(&vars, exchange->variables);
-    if (!open_gateway(oneshot, conf_path_for(&vars))) {
+    const char *instead = prepare(oneshot, &vars);
+    if (instead != NULL) {
         vars_free(&vars);
-        return answer_misconfigured(exchange);
+        return answer_plainly(exchange, instead);
     }
-    disarm_direct_call(oneshot, &vars);
     vars_remove(&vars, "FCGI_ROLE");
     vars_remove(&vars, CONFIG_VARIABLE);
     vars_remove(&vars, "REDIRECT_" CONFIG_VARIABLE);

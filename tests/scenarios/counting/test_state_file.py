@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -195,3 +196,19 @@ def test_check_names_a_place_that_cannot_be_used(site, place, cause):
 def test_mistakes(site, text, finding):
     done = site.check(f"[stintd]\nlisten = a.sock\nstate = s\n{text}\n[handler a]\ncgi = /bin/sh")
     assert done.returncode == 1 and finding in done.stderr
+
+
+@pytest.mark.once
+def test_a_build_without_lmdb_says_so(site):
+    """Only the files that ask for HAVE_LMDB are compiled again."""
+    build, source = programs.BUILD, programs.SOURCE / "src"
+    site.write("config.h", (build / "config.h").read_text().replace("#define HAVE_LMDB 1", ""))
+    files = [path for path in source.rglob("*.c") if "HAVE_LMDB" in path.read_text()]
+    libraries = re.search(r"(?m)^LIBS = (.*)", (build / "Makefile").read_text())[1].split()
+    libraries.remove("-llmdb")
+    subprocess.run(["cc", f"-I{site.path}", f"-I{source}", "-o", site.path / "stintd", *files,
+                    build / "src/cmd/stintd.o", build / "src/cmd/process.o", build / "libstintd.a",
+                    *libraries], check=True)
+    config = site.ini(f"{STATE}[handler a]\nfastcgi = b.sock", listen="a.sock")
+    done = process.run(site.path / "stintd", "-t", "-c", config)
+    assert done.returncode == 1 and re.search("state needs LMDB.*liblmdb-dev", done.stderr)

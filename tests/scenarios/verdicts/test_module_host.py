@@ -1,16 +1,15 @@
 """One Apache host with every kind of legacy site, before and after mod_stintd is switched on.
 
-Under root, each site has an owner. suexec is found only at fixed paths, so Apache gets a mount
-namespace in which those and the accounts are the scenario's. Otherwise all runs as the caller.
+Under root, each site has an owner. Otherwise all runs as the caller.
 """
 import base64
 import hashlib
 import os
-import shutil
 
 import pytest
 
 from harness import Site, account, module, process, programs
+from harness.suexec import with_suexec
 
 OWNERS = {name: 61000 + i if account.IS_ROOT else os.getuid()
           for i, name in enumerate(["alice", "bob", "carol", "dave"])}
@@ -27,15 +26,6 @@ PERL = """#!/usr/bin/perl
 use FCGI;
 my $request = FCGI::Request();
 print "Content-Type: text/plain\\n\\n$> $ENV{SCRIPT_NAME}" while $request->Accept() >= 0;
-"""
-NAMESPACE = """
-    mount --bind /usr/lib/apache2/modules $0/modules
-    mount --rbind $0 /usr/lib/apache2
-    mount --bind $0/etc /etc/apache2
-    mount --bind $0/log /var/log
-    mount --bind $0/passwd /etc/passwd
-    mount --bind $0/group /etc/group
-    exec "$@"
 """
 
 # Each: the site, the URL, and the uid that the page runs as.
@@ -68,27 +58,6 @@ pm.max_children = 1
     site.start(process.Server(
         [programs.installed("php-fpm", "php-fpm[0-9]*"), "-F", "-n", "-y", conf],
         f"{site.path}/bob.sock", site.path / "pools.log", user=None, group=None))
-
-
-def with_suexec(site):
-    """Returns the command that starts Apache, and its lines."""
-    if not account.IS_ROOT:
-        return [], f"UserDir {site.path}/home/*/public_html\n"
-    site.write(f"ns/etc/suexec/{account.USER.pw_name}", f"{site.path}\npublic_html")
-    for name in "modules", "log/apache2":
-        site.folder(f"ns/{name}")
-    forms = {"passwd": "{0}:x:{1}:{1}::{2}/home/{0}:/bin/sh\n", "group": "{0}:x:{1}:\n"}
-    for name, form in forms.items():
-        with open(f"/etc/{name}") as real:
-            site.write(f"ns/{name}", real.read() + "".join(
-                form.format(*owner, site.path) for owner in OWNERS.items()))
-    suexec = site.path / "ns/suexec"
-    shutil.copy(programs.unpacked("apache2-suexec-custom") / "usr/lib/apache2/suexec-custom",
-                suexec)
-    os.chown(suexec, 0, account.USER.pw_gid)
-    suexec.chmod(0o4750)
-    return (["unshare", "--mount", "sh", "-ec", NAMESPACE, suexec.parent],
-            f"User #{WEB}\nGroup #{account.USER.pw_gid}\nUserDir public_html\n")
 
 
 def write_sites(site):
@@ -132,7 +101,7 @@ class Host:
         site.cgi("app", f"printf 'Content-Type: text/plain\\n\\n{WEB} %s' \"$PATH_INFO\"")
         app = site.lighttpd('server.modules += ("mod_cgi")\ncgi.assign = ("" => "")\n'
                             'alias.url = ("/app" => "/usr/lib/cgi-bin/app")')
-        wrapper, accounts = with_suexec(site)
+        wrapper, accounts = with_suexec(site, OWNERS)
         fpm = '<FilesMatch "\\.ph(p|ar)$">\nSetHandler proxy:unix:{}|fcgi://{}\n</FilesMatch>\n'
         # mod_php does not run under threads.
         usual = "" if mpm == "prefork" else fpm.format(site.php_fpm(1).address, "usual")
