@@ -44,16 +44,28 @@ static bool index_matches(const struct pairs *pairs, const char *pattern)
     return matches;
 }
 
-static bool could_be(const struct pairs *pairs, const struct term *term)
+static bool value_could_be(const struct pairs *pairs, const struct term *term, bool array)
 {
-    const enum likeness likeness = pairs_name_is(pairs, term->name, true);
     size_t length = 0;
 
-    if (likeness == NAME_DIFFERS || term->value == NULL)
-        return likeness != NAME_DIFFERS;
+    if (term->value == NULL)
+        return true;
     char *value = pairs_value(pairs, &length);
     return glob_in_any_case(term->folded_value, value, length) ||
-           (likeness == NAME_AS_ARRAY && index_matches(pairs, term->folded_value));
+           (array && index_matches(pairs, term->folded_value));
+}
+
+static bool could_be(const struct pairs *pairs, const struct terms *terms)
+{
+    enum likeness likeness = NAME_DIFFERS;
+
+    for (const struct term *term = terms->items; term < terms->items + terms->count; term++) {
+        if (!term->repeats_name)
+            likeness = pairs_name_is(pairs, term->name, true);
+        if (likeness != NAME_DIFFERS && value_could_be(pairs, term, likeness == NAME_AS_ARRAY))
+            return true;
+    }
+    return false;
 }
 
 static bool any_could_be(struct facts *facts, const struct pair_list *list,
@@ -61,9 +73,8 @@ static bool any_could_be(struct facts *facts, const struct pair_list *list,
 {
     for (enum syntax syntax = 0; next_syntax(list->syntaxes, &syntax); syntax++)
         for (struct pairs pairs = facts_pairs(facts, list, syntax); pairs_next(&pairs);)
-            for (size_t i = 0; i < terms->count; i++)
-                if (could_be(&pairs, &terms->items[i]))
-                    return true;
+            if (could_be(&pairs, terms))
+                return true;
     return false;
 }
 
@@ -85,7 +96,7 @@ static bool is_exactly(const struct pairs *pairs, const struct terms *terms)
     return false;
 }
 
-/* CGI.pm forgets all parameters if this one is there. */
+/* CGI.pm forgets all parameters if this one is true. */
 static bool resets_cgi_pm(const struct pairs *pairs)
 {
     return *pairs->name.text == '.' && strcmp(pairs->name.text, ".defaults") == 0;
@@ -128,9 +139,7 @@ bool params_match_narrowly(struct facts *facts, const struct terms *terms)
     cookies.syntaxes &= SYNTAX_BIT(COOKIE_PHP) | SYNTAX_BIT(COOKIE_OLD_PHP);
 
     for (const struct term *term = terms->items; term < terms->items + terms->count; term++) {
-        if (term > terms->items && strcmp(term[-1].name, term->name) == 0)
-            continue;
-        if (all_agree(facts, facts_query(facts), term->name, terms, true) &&
+        if (!term->repeats_name && all_agree(facts, facts_query(facts), term->name, terms, true) &&
             all_agree(facts, &facts->original_query, term->name, terms, false) &&
             all_agree(facts, &cookies, term->name, terms, false))
             return true;
@@ -143,24 +152,24 @@ struct reading {
     enum { FIRST, LAST } choice;
     enum {
         EXACT_NAMES,
-        PHP_NAMES,          /* as far as max_input_vars */
-        PHP_NAMES_ANY_LIMIT /* if the name comes after that, any value could be the one */
+        PHP_NAMES,  /* as far as max_input_vars */
+        UNLESS_LOST /* likewise, but no value if a setting of the parser could drop any */
     } names;
 };
 
 /* The first of each table names the client wherever one name is shown. */
 static const struct reading query_readings[READINGS] = {
-    {QUERY_SEMICOLON, LAST, PHP_NAMES_ANY_LIMIT}, {QUERY_AMPERSAND, LAST, PHP_NAMES},
-    {QUERY_CGI_PM, FIRST, EXACT_NAMES},           {QUERY_AMPERSAND, FIRST, EXACT_NAMES},
-    {QUERY_AMPERSAND, LAST, EXACT_NAMES},         {QUERY_GIT, LAST, EXACT_NAMES},
-    {QUERY_OLD_GIT, LAST, EXACT_NAMES},
+    {QUERY_SEMICOLON, LAST, PHP_NAMES},   {QUERY_AMPERSAND, LAST, PHP_NAMES},
+    {QUERY_CGI_PM, FIRST, EXACT_NAMES},   {QUERY_AMPERSAND, FIRST, EXACT_NAMES},
+    {QUERY_AMPERSAND, LAST, EXACT_NAMES}, {QUERY_GIT, LAST, EXACT_NAMES},
+    {QUERY_OLD_GIT, LAST, EXACT_NAMES},   {QUERY_CGI_PM, LAST, UNLESS_LOST},
 };
 
 static const struct reading cookie_readings[READINGS] = {
     {COOKIE_PHP, FIRST, PHP_NAMES},      {COOKIE_OLD_PHP, FIRST, PHP_NAMES},
     {COOKIE_CGI_PM, FIRST, EXACT_NAMES}, {COOKIE_QUOTED, FIRST, EXACT_NAMES},
     {COOKIE_QUOTED, LAST, EXACT_NAMES},  {COOKIE_PHP, FIRST, EXACT_NAMES},
-    {COOKIE_PHP, LAST, EXACT_NAMES},
+    {COOKIE_PHP, LAST, EXACT_NAMES},     {COOKIE_PHP, FIRST, UNLESS_LOST},
 };
 
 /* CGI.pm splits a cookie's value at &, and gives the first part to most programs. A label there is
@@ -184,12 +193,12 @@ static struct span value_in(struct facts *facts, const struct pair_list *list, c
     while (pairs_next(&pairs)) {
         const enum likeness likeness = pairs_name_is(&pairs, name, false);
         const bool late = pairs.number > PHP_MAX_INPUT_VARS;
-        if (reading->syntax == QUERY_CGI_PM && resets_cgi_pm(&pairs))
+        if (reading->names == UNLESS_LOST && (resets_cgi_pm(&pairs) || (late && likeness >= least)))
             return span_of("");
         if (likeness < least || (late && reading->names == PHP_NAMES))
             continue;
         /* An array replaces a value, even an earlier cookie's. */
-        if (likeness == NAME_AS_ARRAY || (late && reading->names == PHP_NAMES_ANY_LIMIT))
+        if (likeness == NAME_AS_ARRAY)
             raw = span_of("");
         else if (raw.text == NULL || reading->choice == LAST)
             raw = pairs.raw_value;

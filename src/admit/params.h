@@ -12,7 +12,7 @@ bool params_match_widely(struct facts *facts, const struct terms *terms, bool al
 bool params_match_narrowly(struct facts *facts, const struct terms *terms);
 
 /* The ways to get from a name to one value: a syntax, and a choice among duplicates. */
-#define READINGS 7
+#define READINGS 8
 
 /* These take a `param:` or `cookie:` source. */
 

@@ -37,6 +37,7 @@ struct term {
     const char *name;         /* for a header, its CGI variable */
     const char *value;        /* NULL if any will do */
     const char *folded_value; /* in lower case */
+    bool repeats_name;        /* of the term before it */
 };
 
 struct terms {

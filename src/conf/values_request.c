@@ -230,8 +230,11 @@ static void parse_terms(struct setting *setting, bool (*name)(struct setting *, 
                 continue;
             term.folded_value = text_lower(loader_strdup(loader, term.value));
         }
-        if (name(setting, &term))
-            *LOADER_PUSH(loader, terms->items, terms->count) = term;
+        if (!name(setting, &term))
+            continue;
+        term.repeats_name =
+            terms->count > 0 && strcmp(terms->items[terms->count - 1].name, term.name) == 0;
+        *LOADER_PUSH(loader, terms->items, terms->count) = term;
     }
 }
 

@@ -106,11 +106,14 @@ static struct span unquote(struct span raw, char *out)
     return (struct span){out, length};
 }
 
-/* Takes the text before the first of `stops`, and skips that. */
+/* Takes the text before the first of the one or two `stops`, and skips that. */
 static struct span take(const char **rest, const char *stops)
 {
-    const struct span piece = {*rest, strcspn(*rest, stops)};
+    struct span piece = {*rest, 0};
 
+    /* Pieces are short, and strcspn is slow to start. */
+    for (char c; (c = piece.text[piece.length]) != '\0' && c != stops[0] && c != stops[1];)
+        piece.length++;
     *rest += piece.length + (piece.text[piece.length] != '\0');
     return piece;
 }
@@ -186,7 +189,7 @@ static int as_php_spells(char c, bool any_case)
 {
     if (c == '.' || c == ' ' || c == '[')
         return '_';
-    return any_case ? tolower((unsigned char)c) : (unsigned char)c;
+    return any_case && c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
 /* Follows php_register_variable_ex. */
@@ -195,6 +198,9 @@ enum likeness pairs_name_is(const struct pairs *pairs, const char *wanted, bool 
     const char *name = pairs->name.text;
     const char *left = wanted;
 
+    /* Most names differ in their first letter. */
+    if (*name >= 'a' && *wanted >= 'a' && *name != *wanted)
+        return NAME_DIFFERS;
     while (*name == ' ')
         name++;
     while (*left == ' ')

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from harness import fastcgi, gateways, process, sockets, spellings
+from harness.desk import Desk
 from harness.rules import HANDLER, Meter, digest, limits
 from harness.tables import Table
 
@@ -59,7 +60,8 @@ def read_by_perl(requests):
 def test_generated_spellings(site, rules, parser):
     requests = list(zip(
         spellings.generate(300, lambda rng: spellings.query(
-            rng, "user=bob", ["user=eve", "user=bob", "user=", "z=1", ".defaults=1"])),
+            rng, "user=bob", ["user=eve", "user=bob", "user=", "z=1", ".defaults=1",
+                              ".defaults=0"])),
         spellings.generate(300, lambda rng: spellings.cookies(rng, "sid", IDS))))
     read = read_by_perl(requests) if parser == "CGI.pm" else read_by_php(site, requests, parser)
     users, spared = set(), 0
@@ -85,6 +87,8 @@ def test_generated_spellings(site, rules, parser):
     ("param", "user=bob&user=bob", ["bob"]),
     ("param", "user=bob&z=;user=eve", ["bob", "eve"]),
     ("param", "z=;user=eve", ["eve", None]),
+    ("param", "user=bob&.defaults=0&+user=", ["bob", None]),
+    ("param", f"z=1;user=bob&{spellings.FILLER}user=eve", ["bob", "eve", None]),
     ("param", "user&bob", ["bob", None]),
     ("param", "user=bob%00eve", ["bob", "bob\0eve", "bob%00eve"]),
     ("param", "user=%ud83d%ude00%u00e9", ["\U0001f600\xe9", "%ud83d%ude00%u00e9"]),
@@ -93,7 +97,7 @@ def test_generated_spellings(site, rules, parser):
     ("cookie", r'sid="\142ob"', ["bob", r'"\142ob"']),
     ("cookie", "%73id=bob; sid=eve", ["bob", "eve"]),
     ("cookie", "sid=user&bob", ["user&bob", None]),
-])
+], ids=lambda it: str(it)[:40])
 def test_who_is_counted(rules, limit, sent, clients):
     word = {"param": "param:user", "cookie": "cookie:sid"}[limit]
     where = {"HTTP_COOKIE" if limit == "cookie" else "QUERY_STRING": sent}
@@ -139,3 +143,17 @@ def test_a_key_is_found_wherever_a_parser_would_find_it(site):
     gateway = Meter(site, keys + "file = keys\n" + rules).gateway
     assert [gateway.get(f"/?{query}").status for query in [
         "k&secret&z=;k=other", "k=other&%u006b=secret", "k=secret;z"]] == [400, 400, 200]
+
+
+@pytest.mark.once
+def test_a_long_query_takes_a_small_multiple_of_its_size(site):
+    desk = Desk(site, "[limit a]\nunless = raw\nper = param:b\nrunning = 1\nqueue = 100\n"
+                      "wait = 1min\n[match raw]\nparam = raw\n")
+    desk.gateway.begin("/?hold=first")
+    desk.wait_for("first")
+    before, query = desk.gateway.peak_resident_kb(), "a&" * 4096
+    for _ in range(100):
+        desk.gateway.begin(f"/?{query}")
+    desk.settle()
+    assert desk.get("/").status == 429
+    assert (desk.gateway.peak_resident_kb() - before) * 1024 / 100 < 8 * len(query)

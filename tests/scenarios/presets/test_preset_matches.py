@@ -27,6 +27,8 @@ CASES = [
     *rows("gitweb-costly", True, "/gitweb?p=r.git;a=atom;f=f", "/gitweb/r.git/rss/main:f"),
     *rows("gitweb-costly", False, "/gitweb?p=r.git;a=atom", "/gitweb/r.git/rss/main"),
     *rows("gitweb-costly", True, "/gitweb", method="PUT"),
+    *rows("gitweb-costly", True, "/gitweb?p%3Dr.git+a%3dblame", method="OPTIONS"),
+    *rows("gitweb-costly", False, "/gitweb?p=r.git;a=blob;f=a%3Db"),
     *rows("gitweb-costly", True, "/gitweb?p=r.git;a=blame", "/gitweb/r.git/old..main:/f"),
     *rows("gitweb-costly", True, "/gitweb", **POST),
     *rows("gitweb-costly", False, "/gitweb", "/gitweb?p=r.git;a=shortlog"),
