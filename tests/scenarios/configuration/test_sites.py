@@ -1,7 +1,7 @@
 """[site]: included rules hold only under its conditions, under its name, and share nothing."""
 import pytest
 
-from harness import applications, manual
+from harness import applications, manual, module
 from harness.desk import HTML, Desk
 from harness.rules import HANDLER, assert_finding, findings, limits
 
@@ -126,3 +126,15 @@ def test_replay_says_when_a_log_cannot_tell_the_sites_apart(site):
 def test_mistakes(table, text, rules, start, words, code):
     table.write("rules.ini", rules)
     assert_finding(table, f"[site s]\ninclude = rules.ini\n{text}\n{HANDLER}", start, words, code)
+
+
+@pytest.mark.once
+def test_under_mod_stintd_an_invented_host_stays_in_its_site(site):
+    applications.presets(site)
+    site.write("html/wp-login.php", '<?php if ($_POST) setcookie("wordpress_logged_in_0a", "me");')
+    site.stintd(f"[stintd]\nsecret = {applications.SECRET}\n"
+                "[site blog]\nhost = blog.test\ninclude = presets/wordpress*.ini")
+    web = module.apache(site, module.ON + module.PHP + "ServerName blog.test\n")
+    sent = {"Host": "invented.test", "Content-Type": "application/x-www-form-urlencoded"}
+    assert [web.post("/wp-login.php", form, headers=sent).status
+            for form in [b"pwd=right"] * 6 + [b""] * 6] == [200] * 11 + [429]
