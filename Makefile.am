@@ -26,6 +26,7 @@ include src/apache/local.am
 
 nodist_libstintd_a_SOURCES = embedded/script.c embedded/refusal.c embedded/status.c
 nodist_libstintd_a_SOURCES += embedded/read_clock.c embedded/set_override.c
+nodist_libstintd_a_SOURCES += embedded/find_keys.c embedded/edit_keys.c
 CLEANFILES = $(nodist_libstintd_a_SOURCES)
 
 # In the order in which they make up the script.
@@ -40,6 +41,10 @@ embedded/read_clock.c: $(lua)/read_clock.lua
 	$(AM_V_GEN)$(embed) embedded_read_clock_lua $(lua)/read_clock.lua >$@.new && mv $@.new $@
 embedded/set_override.c: $(lua)/set_override.lua
 	$(AM_V_GEN)$(embed) embedded_set_override_lua $(lua)/set_override.lua >$@.new && mv $@.new $@
+embedded/find_keys.c: $(lua)/find_keys.lua
+	$(AM_V_GEN)$(embed) embedded_find_keys_lua $(lua)/find_keys.lua >$@.new && mv $@.new $@
+embedded/edit_keys.c: $(lua)/edit_keys.lua
+	$(AM_V_GEN)$(embed) embedded_edit_keys_lua $(lua)/edit_keys.lua >$@.new && mv $@.new $@
 embedded/refusal.c: $(srcdir)/www/refusal.html
 	$(AM_V_GEN)$(embed) embedded_refusal_html $(srcdir)/www/refusal.html >$@.new && mv $@.new $@
 embedded/status.c: $(srcdir)/www/status.html

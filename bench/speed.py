@@ -34,6 +34,7 @@ PHP, CROWD = "lighttpd, PHP + phpredis", "lighttpd, stintd, crowded"
 NGINX, LUA, LUA_KEPT = "nginx, stintd", "nginx, Lua + Redis", "nginx, Lua + Redis, keepalive"
 FLOOD, LUA_FLOOD = "flood: nginx, stintd", "flood: nginx, Lua + Redis"
 IDLE, ASLEEP = "flood: lighttpd, stintd", "flood: lighttpd, stintd, workers asleep"
+REDIS_KEYS = "lighttpd, stintd, keys in Redis"
 FCGIWRAP, CGI = "CGI: lighttpd, fcgiwrap", "CGI: lighttpd, stintd"
 CGI_KEYS = "CGI: lighttpd, stintd, a million keys"
 # nginx cannot cap its connections without failing requests, and each one that it keeps holds a
@@ -49,6 +50,7 @@ def groups(clients: int) -> list[dict[str, Start]]:
          KEPT: lambda site: s.stintd(site, "lighttpd"),
          DEFAULT: lambda site: s.stintd(site, "lighttpd", handler=""),
          PHP: s.php_prepend,
+         REDIS_KEYS: s.redis_keys,
          CROWD: lambda site: s.crowded(site, clients),
          **{f"{KEPT}, {name}": lambda site, name=name: s.stintd(site, "lighttpd", algorithm=name)
             for name in list(s.ALGORITHMS)[1:]}},
@@ -68,6 +70,7 @@ def groups(clients: int) -> list[dict[str, Start]]:
         {LUA_FLOOD: lambda site: s.flooded(s.nginx_lua(site, quota=10)),
          FLOOD: lambda site: s.flooded(s.stintd(site, "nginx", quota=10)),
          IDLE: lambda site: s.flooded(s.stintd(site, "lighttpd", quota=1000)),
+         "flood: lighttpd, stintd, invented keys": lambda site: s.redis_keys(site, flood=True),
          ASLEEP: s.flooded_while_asleep},
         {FCGIWRAP: lambda site: s.tiny_cgi(site, limited=False),
          CGI: lambda site: s.tiny_cgi(site, limited=True),

@@ -1,6 +1,7 @@
 """The set-ups that are compared. Each has its own web server, php-fpm and Redis."""
 import contextlib
 import fcntl
+import hashlib
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -98,6 +99,19 @@ def stintd(site: Site, server: str, handler: str = KEPT, algorithm: str = "fixed
     stack = behind(site, server, text + STATE * state,
                    None if memory or state else site.redis(tcp=True))
     stack.charge = charge
+    return stack
+
+
+def redis_keys(site: Site, flood: bool = False) -> Stack:
+    """100,000 keys in Redis, checked at the door. With `flood`, clients send others."""
+    redis, name = site.redis(tcp=True), "real" if flood else "key"
+    redis.client.hset("ratelimit:{keys}:v1:digests", mapping={
+        hashlib.sha256(f"{name}-{n}".encode()).hexdigest(): f"0 customer-{n}"
+        for n in range(100_000)})
+    text = "[keys]\nstore = redis\n[block keyless]\nkey = invalid\nstatus = 401\n"
+    stack = behind(site, "lighttpd", text + policy(f"fastcgi = {php(site)}\n{KEPT}"), redis)
+    if flood:
+        stack.status, stack.clients, stack.keys = 401, 100_000, 100_000
     return stack
 
 

@@ -57,18 +57,28 @@ static const struct handler *choose_handler(struct admission *admission)
                : NULL;
 }
 
+/* A key that could not be looked up may be good, so it must not be blocked or sent to another
+ * handler for being invalid. */
+static void refuse_unchecked_key(struct admission *admission)
+{
+    if (admission->facts.key_matters && facts_key(&admission->facts)->unchecked)
+        admit_refuse(admission, DECISION_ERROR, 503, "the API key cannot be checked just now");
+}
+
 bool admit_identify(struct admission *admission, const struct conf *conf, struct vars *vars,
                     int64_t now_ms)
 {
     struct facts *facts = &admission->facts;
 
     facts_init(facts, conf, vars, now_ms);
+    facts->lookups = admission->lookups;
     if (admission->question.from_module)
         facts_note_virtual_host(facts, admission->question.foreign_host);
     if (facts_address_in(facts, &conf->deny))
         admit_refuse(admission, DECISION_DENIED, 403,
                      "requests from this address are not accepted");
     admission->handler = choose_handler(admission);
+    refuse_unchecked_key(admission);
     if (facts_address_in(facts, &conf->exempt))
         admission->exemption = EXEMPT_ADDRESS;
 
@@ -89,6 +99,8 @@ static bool hides_banned_key(struct facts *facts, const struct overrides *list)
 {
     const struct strings ids = facts_key_ids(facts);
 
+    if (facts->lookups != NULL && facts->lookups->too_many)
+        return true;
     for (size_t i = 0; i < ids.count; i++)
         if (overrides_find(list, OVERRIDE_BAN, NULL, ids.items[i], facts->now_ms) != NULL)
             return true;
@@ -222,6 +234,7 @@ bool admit_plan(struct admission *admission, const struct overrides *overrides)
 
     apply_overrides(admission, overrides);
     find_block(admission, MODE_ENFORCE);
+    refuse_unchecked_key(admission);
     add_claims(admission, MODE_ENFORCE);
     /* Before the watching rules read the key, since those must change no answer. */
     if (facts->key_matters &&

@@ -17,11 +17,12 @@
 /* Why a limit is not asked about a request. */
 enum exemption { EXEMPT_NOT, EXEMPT_STAFF_PAGE, EXEMPT_ADDRESS, EXEMPT_BY_HAND, EXEMPT_QUOTA_PAGE };
 
-/* Set `query`, and `question` and `skipped` if need be; leave the rest zero. All that is added
+/* Set `query`, and the next three if need be; leave the rest zero. All that is added
  * lives in the arena of the request's variables. */
 struct admission {
-    struct limit_query *query; /* empty; admit_plan fills it for the store */
-    const bool *skipped;       /* for each limit, whether to leave it out; or NULL */
+    struct limit_query *query;         /* empty; admit_plan fills it for the store */
+    const bool *skipped;               /* for each limit, whether to leave it out; or NULL */
+    const struct key_lookups *lookups; /* answered, if the keys are in Redis; or NULL */
     struct question question;
 
     struct facts facts;

@@ -1,4 +1,4 @@
-/* api_key.c: finds a request's API key. It meters keys; checking them is the handler's job.
+/* api_key.c: finds a request's API key, and whose it is.
  * Two keys that disagree are a conflict, since we might count one while the handler uses the
  * other. */
 #include "config.h"
@@ -12,41 +12,52 @@
 
 struct search {
     struct span value;
-    bool conflict;
-    struct facts *facts;
-    struct strings *ids; /* if not NULL, every key is added */
+    struct key_search all;
 };
 
-static void add_id(struct facts *facts, struct strings *ids, struct span value)
-{
-    const struct keyring *keyring = facts->conf->keyring;
-    char digest[DIGEST_TEXT_SIZE];
-    const char *id = digest_text(value, digest);
+/* What the key file or Redis says of one key. */
+struct listing {
+    const struct key_holder *holder; /* NULL unless it is valid */
+    bool expired, unchecked;
+};
 
-    if (keyring != NULL) {
-        const struct key_holder *holder = keyring_find(keyring, digest);
-        id = holder != NULL ? holder->id : NULL;
+static struct listing listing_of(const struct facts *facts, struct span key)
+{
+    const struct key_lookups *lookups = facts->lookups;
+    struct listing listing = {NULL, false, false};
+    char digest[DIGEST_TEXT_SIZE];
+    int64_t expires_ms = 0;
+
+    if (facts->conf->keyring != NULL)
+        listing.holder = keyring_find(facts->conf->keyring, digest_text(key, digest), &expires_ms);
+    for (size_t i = 0; lookups != NULL && i < lookups->count; i++) {
+        const struct key_lookup *lookup = &lookups->items[i];
+        if (!span_equal(lookup->key, key))
+            continue;
+        listing.holder = lookup->state == KEY_FOUND ? &lookup->holder : NULL;
+        listing.unchecked = lookup->state == KEY_UNCHECKED;
+        expires_ms = lookup->expires_ms;
     }
-    id = id != NULL ? arena_strdup(&facts->vars->arena, id) : NULL;
-    const char **items =
-        id != NULL ? arena_grow(&facts->vars->arena, ids->items, ids->count, sizeof id) : NULL;
-    if (items != NULL) {
-        items[ids->count++] = id;
-        ids->items = items;
-    }
+    if (expires_ms != 0 && facts->now_ms >= expires_ms)
+        listing = (struct listing){.expired = true};
+    return listing;
+}
+
+bool facts_key_is_valid(const struct facts *facts, struct span key)
+{
+    return listing_of(facts, key).holder != NULL;
 }
 
 static void offer(struct search *search, struct span value)
 {
     if (value.length == 0)
         return;
-    if (search->ids != NULL)
-        add_id(search->facts, search->ids, value);
+    if (search->all.each != NULL)
+        search->all.each(search->all.context, value);
     if (search->value.length == 0)
         search->value = value;
-    else if (value.length != search->value.length ||
-             memcmp(value.text, search->value.text, value.length) != 0)
-        search->conflict = true;
+    else if (!span_equal(value, search->value))
+        search->all.conflict = true;
 }
 
 static struct span bearer_token(struct span credentials)
@@ -88,29 +99,19 @@ static void search_variable(struct search *search, const struct vars *vars, cons
         offer(search, span_of(value));
 }
 
-static void offer_id(void *context, struct span value)
+static struct search search_source(struct facts *facts, struct key_search where)
 {
-    const struct search *search = context;
-    add_id(search->facts, search->ids, value);
-}
+    const struct source *source = where.source;
+    struct search search = {.all = where};
 
-static struct search search_source(struct facts *facts, const struct source *source,
-                                   struct strings *ids)
-{
-    struct search search = {.facts = facts, .ids = ids};
-
-    if (source->kind == SOURCE_BEARER) {
+    if (source->kind == SOURCE_BEARER)
         search_header(&search, facts->vars, "HTTP_AUTHORIZATION", true);
-    } else if (source->kind == SOURCE_HEADER) {
+    else if (source->kind == SOURCE_HEADER)
         search_header(&search, facts->vars, source->name, false);
-    } else if (source->kind == SOURCE_VAR) {
+    else if (source->kind == SOURCE_VAR)
         search_variable(&search, facts->vars, source->name);
-    } else {
-        struct key_search pairs = {
-            .source = source, .each = ids ? offer_id : NULL, .context = &search};
-        search.value = params_key(facts, &pairs);
-        search.conflict = pairs.conflict;
-    }
+    else
+        search.value = params_key(facts, &search.all);
     return search;
 }
 
@@ -119,31 +120,39 @@ const struct api_key *facts_key(struct facts *facts)
     const struct conf *conf = facts->conf;
     struct arena *arena = &facts->vars->arena;
     struct api_key *key = &facts->key;
-    char chosen[DIGEST_TEXT_SIZE] = "";
+    struct span chosen = {NULL, 0};
     char digest[DIGEST_TEXT_SIZE];
 
-    for (size_t i = 0; !key->read && i < conf->key_sources.count; i++) {
-        const struct search search = search_source(facts, &conf->key_sources.items[i], NULL);
-        key->conflict |= search.conflict;
+    if (key->read)
+        return key;
+    key->read = true;
+    key->conflict = facts->lookups != NULL && facts->lookups->too_many;
+    for (size_t i = 0; i < conf->key_sources.count; i++) {
+        const struct search search =
+            search_source(facts, (struct key_search){.source = &conf->key_sources.items[i]});
+        key->conflict |= search.all.conflict;
         if (search.value.length == 0)
             continue;
-        digest_text(search.value, digest);
-        if (conf->keyring == NULL) {
-            key->id = arena_strdup(arena, digest);
+        key->sent = true;
+        if (!conf_lists_keys(conf)) {
+            key->id = arena_strdup(arena, digest_text(search.value, digest));
             break;
         }
-        const struct key_holder *holder = keyring_find(conf->keyring, digest);
-        if (holder != NULL && *chosen != '\0') {
-            key->conflict |= strcmp(chosen, digest) != 0;
+        const struct listing listing = listing_of(facts, search.value);
+        const struct key_holder *holder = listing.holder;
+        key->expired |= listing.expired;
+        key->unchecked |= listing.unchecked;
+        if (holder != NULL && chosen.length > 0) {
+            key->conflict |= !span_equal(chosen, search.value);
         } else if (holder != NULL) {
             /* Copies, since a newer key file may replace this one during the request. */
-            memcpy(chosen, digest, sizeof chosen);
+            chosen = search.value;
             key->id = arena_strdup(arena, holder->id);
             key->name = arena_strdup(arena, holder->name);
             key->plan = holder->plan != NULL ? arena_strdup(arena, holder->plan) : NULL;
         }
     }
-    key->read = true;
+    key->unchecked &= chosen.length == 0;
     return key;
 }
 
@@ -153,11 +162,41 @@ const struct api_key *facts_key_for_rule(struct facts *facts)
     return facts_key(facts);
 }
 
+void facts_each_key(struct facts *facts, void (*each)(void *context, struct span key),
+                    void *context)
+{
+    for (size_t i = 0; i < facts->conf->key_sources.count; i++)
+        search_source(facts, (struct key_search){.source = &facts->conf->key_sources.items[i],
+                                                 .each = each,
+                                                 .context = context});
+}
+
+struct id_list {
+    struct facts *facts;
+    struct strings ids;
+};
+
+static void add_id(void *context, struct span key)
+{
+    struct id_list *list = context;
+    struct arena *arena = &list->facts->vars->arena;
+    const struct key_holder *holder = listing_of(list->facts, key).holder;
+    char digest[DIGEST_TEXT_SIZE];
+
+    if (holder == NULL && conf_lists_keys(list->facts->conf))
+        return;
+    const char *id = arena_strdup(arena, holder != NULL ? holder->id : digest_text(key, digest));
+    const char **items = arena_grow(arena, list->ids.items, list->ids.count, sizeof id);
+    if (id != NULL && items != NULL) {
+        items[list->ids.count++] = id;
+        list->ids.items = items;
+    }
+}
+
 struct strings facts_key_ids(struct facts *facts)
 {
-    struct strings ids = {NULL, 0};
+    struct id_list list = {facts, {NULL, 0}};
 
-    for (size_t i = 0; i < facts->conf->key_sources.count; i++)
-        search_source(facts, &facts->conf->key_sources.items[i], &ids);
-    return ids;
+    facts_each_key(facts, add_id, &list);
+    return list.ids;
 }

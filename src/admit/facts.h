@@ -4,15 +4,17 @@
 #ifndef STINTD_ADMIT_FACTS_H
 #define STINTD_ADMIT_FACTS_H
 
-#include "conf/conf.h"
+#include "admit/key_lookup.h"
 #include "proto/pairs.h"
 #include "proto/uri.h"
 
 struct api_key {
     bool read;
+    bool sent, expired;
+    bool unchecked;   /* it has no usable key, and one of its keys could not be looked up */
     bool conflict;    /* the request carries two keys that disagree */
     const char *id;   /* its part of a client's name, or NULL without a usable key */
-    const char *name; /* from the key file, or NULL */
+    const char *name; /* from the key file or Redis, or NULL */
     const char *plan; /* likewise */
 };
 
@@ -41,6 +43,7 @@ struct facts {
     struct pair_list query, original_query, cookies;
     char *scratch;
     size_t scratch_size;
+    const struct key_lookups *lookups; /* with the keys in Redis; NULL counts as none found */
     struct api_key key;
     bool key_matters; /* a rule has read it */
     int visitor;      /* VISITOR_ANY until it is asked */
@@ -74,6 +77,11 @@ const char *facts_variable(const struct facts *facts, const char *name);
 const struct api_key *facts_key(struct facts *facts);
 /* The same, for a rule whose verdict depends on it. Only then are two different keys an error. */
 const struct api_key *facts_key_for_rule(struct facts *facts);
+/* Whether that key is listed, and has not expired. */
+bool facts_key_is_valid(const struct facts *facts, struct span key);
+/* Visits every text that might be the request's key. */
+void facts_each_key(struct facts *facts, void (*each)(void *context, struct span key),
+                    void *context);
 /* The ids of all the keys that the request carries. */
 struct strings facts_key_ids(struct facts *facts);
 

@@ -96,6 +96,11 @@ static bool plan_holds(struct facts *facts, const struct strings *plans)
     return plan != NULL && any_glob(plans, plan);
 }
 
+static bool key_holds(struct facts *facts, int state)
+{
+    return (facts_key_for_rule(facts)->id != NULL) == (state == KEY_VALID);
+}
+
 static bool own_match_holds(struct facts *facts, const struct match *match, enum stance stance);
 
 /* Within a site, its conditions have been judged already. */
@@ -128,7 +133,8 @@ static bool own_conditions_hold(struct facts *facts, const struct conditions *co
            (c->visitor == VISITOR_ANY || visitor_known(facts) == (c->visitor == VISITOR_KNOWN)) &&
            (c->when.count == 0 || any_match(facts, &c->when, c->site, stance)) &&
            (c->plans.count == 0 || plan_holds(facts, &c->plans)) &&
-           !any_match(facts, &c->unless, c->site, opposite);
+           !any_match(facts, &c->unless, c->site, opposite) &&
+           (c->key == KEY_ANY || key_holds(facts, c->key));
 }
 
 static bool own_match_holds(struct facts *facts, const struct match *match, enum stance stance)

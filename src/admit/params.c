@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#include "base/digest.h"
-#include "conf/keyring.h"
-
 /* PHP drops the pairs after this many, unless its max_input_vars is changed. */
 #define PHP_MAX_INPUT_VARS 1000
 /* A shorter text before a cookie's first & is taken for a label, as in user&bob or v=1&id=7. */
@@ -260,11 +257,6 @@ struct sent_key {
     const char *place; /* where it stands in the request */
 };
 
-static bool same_text(struct span a, struct span b)
-{
-    return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
-}
-
 static struct sent_key key_in(struct facts *facts, struct pairs pairs, struct key_search *search)
 {
     struct sent_key key = {{NULL, 0}, NULL};
@@ -274,7 +266,7 @@ static struct sent_key key_in(struct facts *facts, struct pairs pairs, struct ke
             continue;
         /* The key file tells a key from a label. */
         const char *cut = memchr(pairs.raw_value.text, '&', pairs.raw_value.length);
-        if (pairs.syntax == COOKIE_CGI_PM && facts->conf->keyring == NULL)
+        if (pairs.syntax == COOKIE_CGI_PM && !conf_lists_keys(facts->conf))
             cut_as_cgi_pm(&pairs.raw_value);
         else if (pairs.syntax == COOKIE_CGI_PM && cut != NULL)
             pairs.raw_value.length = (size_t)(cut - pairs.raw_value.text);
@@ -284,19 +276,13 @@ static struct sent_key key_in(struct facts *facts, struct pairs pairs, struct ke
         if (value.length > 0 && search->each != NULL)
             search->each(search->context, value);
         if (value.length > 0 && key.place != NULL) {
-            search->conflict |= !same_text(value, key.value);
+            search->conflict |= !span_equal(value, key.value);
         } else if (value.length > 0) {
             value.text = arena_copy(&facts->vars->arena, value.text, value.length);
             key = (struct sent_key){value, value.text != NULL ? pairs.raw_value.text : NULL};
         }
     }
     return key;
-}
-
-static bool is_listed(const struct conf *conf, struct span key)
-{
-    char digest[DIGEST_TEXT_SIZE];
-    return conf->keyring != NULL && keyring_find(conf->keyring, digest_text(key, digest)) != NULL;
 }
 
 /* Where syntaxes read one place differently, as in key=K;x, the application can accept only the
@@ -310,10 +296,10 @@ static struct span key_of(struct facts *facts, const struct pair_list *list,
         const struct sent_key key = key_in(facts, facts_pairs(facts, list, syntax), search);
         if (best.place == NULL)
             best = key;
-        if (key.place == NULL || same_text(key.value, best.value))
+        if (key.place == NULL || span_equal(key.value, best.value))
             continue;
-        const bool listed = is_listed(facts->conf, key.value);
-        const bool best_listed = is_listed(facts->conf, best.value);
+        const bool listed = facts_key_is_valid(facts, key.value);
+        const bool best_listed = facts_key_is_valid(facts, best.value);
         search->conflict |= key.place != best.place || (listed && best_listed);
         if (listed ||
             (!best_listed && key.value.length < best.value.length && syntax != COOKIE_QUOTED))

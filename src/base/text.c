@@ -25,6 +25,11 @@ struct span span_trim(struct span span)
     return span;
 }
 
+bool span_equal(struct span a, struct span b)
+{
+    return a.length == b.length && (a.length == 0 || memcmp(a.text, b.text, a.length) == 0);
+}
+
 bool span_is(struct span span, const char *word)
 {
     return span.length == strlen(word) && strncasecmp(span.text, word, span.length) == 0;

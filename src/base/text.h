@@ -20,6 +20,7 @@ struct span {
 
 struct span span_of(const char *text);
 struct span span_trim(struct span span);
+bool span_equal(struct span a, struct span b);
 /* Compares without regard to letter case. */
 bool span_is(struct span span, const char *word);
 /* Takes from `rest` the piece before the first of `separators`. False once all is taken. */

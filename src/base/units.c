@@ -118,6 +118,47 @@ char *units_format_roughly(int64_t ms, char text[UNITS_TEXT_SIZE])
     return text;
 }
 
+/* Takes `digits` digits and the `separators` before them. -1 if the text has something else. */
+static int64_t take_field(const char **text, const char *separators, size_t digits)
+{
+    const size_t skipped = *separators != '\0';
+    int64_t number = -1;
+
+    if ((skipped && (**text == '\0' || strchr(separators, **text) == NULL)) ||
+        strspn(*text + skipped, TEXT_DIGITS) != digits)
+        return -1;
+    units_number((struct span){*text + skipped, digits}, &number);
+    *text += skipped + digits;
+    return number;
+}
+
+/* From 1970 to the first of the month. Years count from March, which puts the leap day last. */
+static int64_t days_until(int64_t year, int64_t month)
+{
+    year -= month < 3;
+    month += month < 3 ? 9 : -3;
+    return 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 - 719468;
+}
+
+bool units_date(const char *text, int64_t *ms)
+{
+    const int64_t year = take_field(&text, "", 4);
+    const int64_t month = take_field(&text, "-", 2);
+    const int64_t day = take_field(&text, "-", 2);
+    const bool timed = *text != '\0';
+    const int64_t hour = timed ? take_field(&text, "Tt ", 2) : 0;
+    const int64_t minute = timed ? take_field(&text, ":", 2) : 0;
+    const int64_t second = *text == ':' ? take_field(&text, ":", 2) : 0;
+
+    if (year < 1970 || month < 1 || month > 12 || day < 1 || hour < 0 || hour > 23 || minute < 0 ||
+        minute > 59 || second < 0 || second > 59 ||
+        !(*text == '\0' || span_is(span_of(text), "Z") || span_is(span_of(text), " UTC")))
+        return false;
+    const int64_t days = days_until(year, month) + day - 1;
+    *ms = days * DAY_MS + hour * HOUR_MS + minute * MINUTE_MS + second * SECOND_MS;
+    return days < days_until(year, month + 1);
+}
+
 char *units_format_time(int64_t ms, char text[UNITS_TEXT_SIZE])
 {
     struct tm parts;

@@ -16,6 +16,9 @@ bool units_number(struct span text, int64_t *number);
 bool units_size(const char *text, int64_t *bytes);
 /* "100ms", "1.5s", "15 minutes". The unit is required. */
 bool units_duration(const char *text, int64_t *ms);
+/* "2026-01-31", "2026-01-31 23:59" or "2026-01-31T23:59:59Z", in UTC, as milliseconds since 1970.
+ */
+bool units_date(const char *text, int64_t *ms);
 /* The length of "s", "min", "hours" and so on; 0 for another word. */
 int64_t units_time_word(struct span word);
 /* In the largest unit that fits exactly: "15min". Returns `text`. */

@@ -161,7 +161,7 @@ static bool chosen_by_client(const struct conf *conf, const struct source *sourc
 {
     switch (source->kind) {
     case SOURCE_KEY:
-        return conf->key_file == NULL;
+        return !conf_lists_keys(conf);
     case SOURCE_VAR:
         return text_starts(source->name, "HTTP_");
     default:

@@ -20,6 +20,8 @@ enum mode { MODE_ENFORCE, MODE_WATCH };
 enum count { COUNT_REQUESTS, COUNT_STATUS, COUNT_TIME };
 enum visitor { VISITOR_ANY, VISITOR_NEW, VISITOR_KNOWN };
 enum handler_kind { HANDLER_FASTCGI, HANDLER_CGI, HANDLER_CGI_ROOT, HANDLER_BUILTIN };
+enum key_state { KEY_ANY, KEY_VALID, KEY_INVALID };
+enum key_store { KEY_STORE_FILE, KEY_STORE_REDIS };
 enum builtin { BUILTIN_NONE, BUILTIN_METRICS, BUILTIN_QUOTA, BUILTIN_STATUS };
 enum dialect { DIALECT_X_RATELIMIT, DIALECT_IETF_06, DIALECT_IETF_10, DIALECT_NONE };
 enum on_failure { ON_FAILURE_LOCAL, ON_FAILURE_ALLOW, ON_FAILURE_DENY };
@@ -55,7 +57,7 @@ struct conditions {
     struct netset ips;
     struct terms params, headers, vars;
     struct match_list when, unless;
-    int visitor;
+    int visitor, key;
     const struct site *site; /* whose conditions must hold too, or NULL */
 };
 
@@ -209,7 +211,9 @@ struct conf {
 
     struct redis_conf redis;
     struct sources key_sources;
-    const char *key_file;
+    int key_store;
+    const char *key_name_header, *key_plan_header;
+    const char *key_file;    /* NULL if the keys are in Redis */
     struct keyring *keyring; /* NULL without a key file */
 
     struct handler *handlers;
@@ -248,6 +252,11 @@ struct conf *conf_hold(struct conf *conf);
 void conf_release(struct conf *conf);
 /* Whether they are in Redis or a state file, and not in the daemon's memory. */
 bool conf_shares_counts(const struct conf *conf);
+/* Whether a key file or Redis says which keys exist. If not, any key is taken at its word. */
+static inline bool conf_lists_keys(const struct conf *conf)
+{
+    return conf->key_file != NULL || conf->key_store == KEY_STORE_REDIS;
+}
 bool conf_runs_cgi(const struct conf *conf);
 /* False also if TLS is on, since its files may have changed. */
 bool redis_conf_equal(const struct redis_conf *a, const struct redis_conf *b);

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "base/table.h"
+#include "base/units.h"
 #include "conf/ini.h"
 #include "conf/items.h"
 
@@ -24,6 +25,7 @@ struct holder {
 struct key {
     struct table_entry entry;
     const struct holder *holder;
+    int64_t expires_ms;
     int line;
     char digest[DIGEST_TEXT_SIZE];
 };
@@ -89,8 +91,26 @@ const char *keyring_digest(char *key, char digest[DIGEST_WHOLE_TEXT_SIZE])
     return NULL;
 }
 
-static void make_id(const char *name, char id[3 * KEYRING_NAME_LONGEST + 1])
+const char *keyring_expiry_in(const char *field)
 {
+    const size_t length = strlen(KEYRING_EXPIRY_MARK);
+    return field != NULL && strncasecmp(field, KEYRING_EXPIRY_MARK, length) == 0 ? field + length
+                                                                                 : NULL;
+}
+
+bool keyring_name_is_usable(const char *name)
+{
+    size_t length = 0;
+
+    while (name[length] != '\0' && !iscntrl((unsigned char)name[length]))
+        length++;
+    return length > 0 && length <= KEYRING_NAME_LONGEST && name[length] == '\0';
+}
+
+char *keyring_id(const char *name, char id[KEYRING_ID_SIZE])
+{
+    char *start = id;
+
     for (; *name != '\0'; name++) {
         if (strchr(INI_NAME_CHARS "@+", *name) != NULL)
             *id++ = *name;
@@ -98,6 +118,7 @@ static void make_id(const char *name, char id[3 * KEYRING_NAME_LONGEST + 1])
             id += snprintf(id, sizeof "%xx", "%%%02x", (unsigned char)*name);
     }
     *id = '\0';
+    return text_lower(start);
 }
 
 static const char *shared_plan(struct keyring *keyring, const char *plan)
@@ -115,10 +136,9 @@ static const char *shared_plan(struct keyring *keyring, const char *plan)
 static const struct holder *holder_named(struct keyring *keyring, const char *name,
                                          const char *plan, int line)
 {
-    char id[3 * KEYRING_NAME_LONGEST + 1];
+    char id[KEYRING_ID_SIZE];
+    struct table_entry *entry = table_find(&keyring->holders, keyring_id(name, id));
 
-    make_id(name, id);
-    struct table_entry *entry = table_find(&keyring->holders, text_lower(id));
     if (entry != NULL)
         return CONTAINER_OF(entry, struct holder, entry);
 
@@ -150,7 +170,7 @@ static const char *judge_fields(const char *key, const char *name, const char *p
     if (name == NULL)
         return "the line needs KEY NAME [PLAN], separated by spaces";
     if (extra != NULL)
-        return "the line has more than KEY NAME PLAN; write a space in a name as %20";
+        return "the line has more than KEY NAME PLAN expires=DATE; write a space in a name as %20";
     if (strchr("\"'", *key) != NULL || strchr("\"'", *name) != NULL)
         return "the line has quotes, which could be part of the key or name; remove them";
     if (strpbrk(key, ",;") != NULL)
@@ -177,13 +197,20 @@ static void read_line(struct keyring *keyring, char *text, struct place place,
     char *rest = lines_without_comment(text);
     char *secret = items_next(&rest, false);
     char *name = items_next(&rest, false);
-    const char *plan = text_lower(items_next(&rest, false));
+    char *third = items_next(&rest, false);
+    const char *plan = keyring_expiry_in(third) == NULL ? text_lower(third) : NULL;
+    const char *last = plan != NULL ? items_next(&rest, false) : third;
+    const char *expiry = keyring_expiry_in(last);
+    int64_t expires_ms = 0;
     char digest[DIGEST_WHOLE_TEXT_SIZE];
 
     if (secret == NULL)
         return;
     keyring->has_plain_keys |= is_plain(secret);
-    const char *problem = judge_fields(secret, name, plan, items_next(&rest, false));
+    const char *problem =
+        judge_fields(secret, name, plan, expiry != NULL ? items_next(&rest, false) : last);
+    if (problem == NULL && expiry != NULL && (!units_date(expiry, &expires_ms) || expires_ms == 0))
+        problem = "expires= takes a date in UTC, such as 2027-01-31 or 2027-01-31T12:00";
     if (problem == NULL)
         problem = keyring_digest(secret, digest);
     if (problem != NULL) {
@@ -203,6 +230,7 @@ static void read_line(struct keyring *keyring, char *text, struct place place,
         report_error(report, place, "this name has another plan on line %d", holder->line);
     } else {
         key->holder = holder;
+        key->expires_ms = expires_ms;
         key->line = place.line;
         table_add(&keyring->keys, &key->entry, memcpy(key->digest, digest, DIGEST_TEXT_SIZE));
     }
@@ -260,22 +288,23 @@ void keyring_apply_revocations(struct keyring *keyring, const struct keyring *ne
     }
 }
 
-const struct key_holder *keyring_find(const struct keyring *keyring, const char *digest)
+const struct key_holder *keyring_find(const struct keyring *keyring, const char *digest,
+                                      int64_t *expires_ms)
 {
     const struct key *key = (const struct key *)table_find(&keyring->keys, digest);
+
+    *expires_ms = key != NULL ? key->expires_ms : 0;
     return key != NULL ? &key->holder->public : NULL;
 }
 
 const struct key_holder *keyring_holder(const struct keyring *keyring, const char *name)
 {
-    char id[3 * KEYRING_NAME_LONGEST + 1];
+    char id[KEYRING_ID_SIZE];
 
     snprintf(id, sizeof id, "%s", name);
     const struct table_entry *entry = table_find(&keyring->holders, text_lower(id));
-    if (entry == NULL && strlen(name) <= KEYRING_NAME_LONGEST) {
-        make_id(name, id);
-        entry = table_find(&keyring->holders, text_lower(id));
-    }
+    if (entry == NULL && strlen(name) <= KEYRING_NAME_LONGEST)
+        entry = table_find(&keyring->holders, keyring_id(name, id));
     return entry != NULL ? &((const struct holder *)entry)->public : NULL;
 }
 

@@ -1,5 +1,5 @@
-/* keyring.h: the key file, "KEY NAME [PLAN]" on each line. Only digests of the keys are kept.
- * Reading touches nothing but its arguments, so a worker thread may do it. */
+/* keyring.h: the key file, "KEY NAME [PLAN] [expires=DATE]" on each line. Only digests of the keys
+ * are kept. Reading touches nothing but its arguments, so a worker thread may do it. */
 #ifndef STINTD_CONF_KEYRING_H
 #define STINTD_CONF_KEYRING_H
 
@@ -8,6 +8,9 @@
 #include "conf/report.h"
 
 #define KEYRING_NAME_LONGEST ((size_t)128)
+#define KEYRING_ID_SIZE (3 * KEYRING_NAME_LONGEST + 1)
+#define KEYRING_EXPIRY_MAX_S INT64_C(253402300799) /* the end of the year 9999 */
+#define KEYRING_EXPIRY_MARK "expires="
 #define KEYRING_DIGEST_MARK "sha256:"
 /* This comment and a digest_text withdraw a key even while the file has a mistake. */
 #define KEYRING_REVOKED_MARK "# revoked "
@@ -34,8 +37,15 @@ void keyring_free(struct keyring *keyring);
 
 /* Reads the KEY of a line, and changes it. Returns NULL, or what is wrong. */
 const char *keyring_digest(char *key, char digest[DIGEST_WHOLE_TEXT_SIZE]);
-/* `digest` is the digest_text of a key. NULL if it is not listed. */
-const struct key_holder *keyring_find(const struct keyring *keyring, const char *digest);
+/* The date in a field that is an expiry, or NULL for another field. Takes NULL too. */
+const char *keyring_expiry_in(const char *field);
+/* Whether it has 1 to 128 bytes, and no control character. */
+bool keyring_name_is_usable(const char *name);
+/* Returns `id`. */
+char *keyring_id(const char *name, char id[KEYRING_ID_SIZE]);
+/* `digest` is the digest_text of a key. NULL if it is not listed. An expiry of 0 is never. */
+const struct key_holder *keyring_find(const struct keyring *keyring, const char *digest,
+                                      int64_t *expires_ms);
 /* By its name or its id, in any letter case. NULL if there is none. */
 const struct key_holder *keyring_holder(const struct keyring *keyring, const char *name);
 bool keyring_has_plan(const struct keyring *keyring, const char *plan);

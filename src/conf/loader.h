@@ -3,6 +3,7 @@
 #define STINTD_CONF_LOADER_H
 
 #include "conf/conf.h"
+#include "conf/data_file.h"
 #include "conf/ini.h"
 #include "conf/options.h"
 
@@ -84,6 +85,8 @@ const char *loader_hint(struct loader *loader, const struct nearest *nearest);
 char *setting_expand(struct setting *setting, const char *text);
 /* Takes the next item of a list, with its escapes decoded. NULL at the end. */
 char *setting_next_item(struct setting *setting, char **rest);
+/* The key or address file of that name, which the configuration then holds. */
+struct data_file *setting_data_file(struct setting *setting, enum data_kind kind, const char *name);
 
 /* False if the main file cannot be read. */
 bool sections_read(struct loader *loader, const char *path);

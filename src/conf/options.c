@@ -13,6 +13,8 @@ const char *const algorithm_names[] = {"fixed-window", "sliding-log",  "sliding-
 const char *const on_failure_names[] = {"local", "allow", "deny", NULL};
 static const char *const aligns[] = {"first", "clock", NULL};
 static const char *const visitors[] = {"new", "known", NULL};
+static const char *const key_states[] = {"valid", "invalid", NULL};
+static const char *const key_stores[] = {"file", "redis", NULL};
 static const char *const builtins[] = {"metrics", "quota", "status", NULL};
 static const char *const modes[] = {"enforce", "watch", NULL};
 static const char *const dialects[] = {"x-ratelimit", "ietf-06", "ietf-10", "none", NULL};
@@ -77,7 +79,10 @@ const struct option options[] = {
     {REDIS("tls_name", parse_text, tls_name)},
 
     {KEYS("from", parse_key_sources, key_sources), .fallback = "header:X-API-Key bearer"},
+    {KEYS("store", parse_key_store, key_store), .fallback = "file", .words = key_stores},
     {KEYS("file", parse_key_file, key_file), .flags = TEXT},
+    {KEYS("name_header", parse_answer_header, key_name_header)},
+    {KEYS("plan_header", parse_answer_header, key_plan_header)},
 
     {HANDLER("fastcgi", parse_endpoint, fastcgi), .flags = TEXT},
     {HANDLER("cgi", parse_file, cgi), .flags = TEXT},
@@ -100,6 +105,7 @@ const struct option options[] = {
     {CONDITION("header", parse_headers, headers), .flags = TEXT},
     {CONDITION("var", parse_vars, vars), .flags = TEXT},
     {CONDITION("body", parse_bodies, bodies), .flags = TEXT | OPTION_URL_TEXT},
+    {CONDITION("key", parse_key_state, key), .words = key_states},
     {CONDITION("plan", parse_plans, plans)},
     {CONDITION("visitor", parse_visitor, visitor), .words = visitors},
     {CONDITION("when", parse_matches, when)},

@@ -36,7 +36,6 @@ void parse_include(struct setting *setting);
 /* values_file.c: values that name other files to read */
 void parse_networks(struct setting *setting);
 void parse_page(struct setting *setting);
-void parse_key_file(struct setting *setting);
 
 /* values_request.c: lists that describe requests */
 void parse_paths(struct setting *setting);
@@ -64,5 +63,11 @@ void parse_rates(struct setting *setting);
 void parse_burst(struct setting *setting);
 void parse_count(struct setting *setting);
 void parse_cost(struct setting *setting);
+
+/* values_keys.c */
+void parse_key_store(struct setting *setting);
+void parse_key_file(struct setting *setting);
+void parse_key_state(struct setting *setting);
+void parse_answer_header(struct setting *setting);
 
 #endif

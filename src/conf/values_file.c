@@ -63,8 +63,7 @@ static struct data_file *add_data_file(struct loader *loader, enum data_kind kin
     return file;
 }
 
-static struct data_file *use_data_file(struct setting *setting, enum data_kind kind,
-                                       const char *name)
+struct data_file *setting_data_file(struct setting *setting, enum data_kind kind, const char *name)
 {
     struct loader *loader = setting->loader;
     const char *path = loader_path(loader, setting->section->folder, name);
@@ -91,7 +90,7 @@ void parse_networks(struct setting *setting)
             loader->conf->trusts_unix = true;
         else if (*item == '@')
             netset_include(list.set, list.arena,
-                           &use_data_file(setting, DATA_NETWORKS, item + 1)->networks);
+                           &setting_data_file(setting, DATA_NETWORKS, item + 1)->networks);
         else if ((problem = networks_add(&list, item)) != NULL)
             setting_error(setting, item, "%s", problem);
     }
@@ -116,14 +115,4 @@ void parse_page(struct setting *setting)
             page_parse(setting->field, &loader->conf->arena, html, path, loader->report);
     }
     lines_close(&lines);
-}
-
-void parse_key_file(struct setting *setting)
-{
-    struct conf *conf = setting->loader->conf;
-    const char *name = loader_strdup(setting->loader, setting->value);
-
-    parse_file(setting);
-    if (conf->role != CONF_FOR_KEY_EDITOR)
-        conf->keyring = use_data_file(setting, DATA_KEYS, name)->keyring;
 }

@@ -129,8 +129,8 @@ bool plan_name_valid(struct setting *setting, const char *name)
     const struct conf *conf = setting->loader->conf;
     struct report *report = setting->loader->report;
 
-    if (conf->key_file == NULL)
-        return refuse(setting, name, "is a plan, and plans need a [keys] file");
+    if (!conf_lists_keys(conf))
+        return refuse(setting, name, "is a plan, and plans need a [keys] file or store");
     if (!text_made_of(name, INI_NAME_CHARS))
         return refuse(setting, name, "is not the name of a plan: letters, digits and _ - .");
     /* After a mistake, the key file may be only partly read. */

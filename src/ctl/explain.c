@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "ctl/commands.h"
+#include "ctl/live/key_directory.h"
 #include "ctl/live/reasons.h"
 #include "ctl/live/sample.h"
 #include "ctl/live/survey.h"
@@ -20,6 +21,7 @@ struct trace {
     struct admin_store store;
     bool knows_counts;
     struct overrides overrides;
+    struct key_lookups lookups;
     struct limit_query query;
     struct admission admission;
 };
@@ -40,6 +42,8 @@ static void tell_request(struct trace *trace)
 
     tell(ctl, "client", facts->address_text);
     tell(ctl, "key", key->name != NULL ? key->name : key->id);
+    if (key->id == NULL && key->sent && !key->unchecked)
+        ctl_say(ctl, "%-8s %s", "key", key->expired ? "(expired)" : "(unknown)");
     tell(ctl, "plan", key->plan);
     tell(ctl, "method", vars_get(facts->vars, "REQUEST_METHOD"));
     tell(ctl, "host", facts_host(facts));
@@ -191,8 +195,8 @@ static void tell_decision(struct trace *trace)
 {
     struct ctl *ctl = trace->ctl;
     const struct decision *decision = &trace->admission.decision;
-    const bool unknown =
-        decision->kind == DECISION_PASS && !trace->knows_counts && !trace->store.absent;
+    const bool unknown = (decision->kind == DECISION_PASS || decision->kind == DECISION_ERROR) &&
+                         !trace->knows_counts && !trace->store.absent;
     const char *verdict = unknown ? "unknown" : verdict_of(decision);
     const char *why = unknown ? "the counts and bans cannot be read" : why_of(trace);
     char wait[UNITS_TEXT_SIZE];
@@ -213,6 +217,7 @@ static void plan(struct trace *trace, struct vars *vars)
 {
     trace->query = (struct limit_query){.count = 0};
     trace->admission = (struct admission){.query = &trace->query,
+                                          .lookups = &trace->lookups,
                                           .question = admit_usual_question(trace->ctl->conf)};
     admit_identify(&trace->admission, trace->ctl->conf, vars, clock_wall_ms());
     admit_plan(&trace->admission, &trace->overrides);
@@ -265,6 +270,11 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_sc
         ctl_warn("${%s} is not set, so every visitor counts as new", variable);
     trace.knows_counts = admin_store_open(&trace.store, ctl) &&
                          admin_store_overrides(&trace.store, &trace.overrides);
+    if (ctl->conf->key_store == KEY_STORE_REDIS) {
+        trace.lookups = key_lookups_for(ctl->conf, vars);
+        trace.knows_counts =
+            trace.knows_counts && key_directory_look_up(&trace.store, &trace.lookups);
+    }
     plan(&trace, vars);
     const char *last_slash = strrchr(trace.admission.facts.paths.served, '/');
     if (!names_script && last_slash != NULL && last_slash[1] == '\0' &&

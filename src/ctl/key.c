@@ -1,16 +1,16 @@
-/* key.c: makes API keys, and lists and edits the key file. */
+/* key.c: makes API keys, and lists and edits them, in the key file or in Redis. */
 #include "config.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include <event2/util.h>
 
+#include "base/clock.h"
+#include "base/units.h"
 #include "conf/ini.h"
-#include "conf/items.h"
 #include "ctl/commands.h"
-#include "ctl/key_file.h"
+#include "ctl/key_editor.h"
 #include "ctl/text_table.h"
 
 #define KEY_BYTES 24
@@ -18,14 +18,9 @@
 #define DIGEST_LEAST 8
 #define NO_PLAN "-"
 
-static bool has_name(const struct key_line *line, const char *name)
-{
-    return line->name != NULL && strcasecmp(line->name, name) == 0;
-}
-
 static const char *lower_copy(struct ctl *ctl, const char *text)
 {
-    return text_lower(ctl_must(arena_strdup(&ctl->arena, text)));
+    return text != NULL ? text_lower(ctl_must(arena_strdup(&ctl->arena, text))) : NULL;
 }
 
 /* In lower case; NULL for none. */
@@ -58,196 +53,252 @@ static void warn_if_unused(const struct conf *conf, const char *plan)
         used = names_plan(&conf->matches[i].conditions, plan);
     for (size_t i = 0; !used && i < conf->handler_count; i++)
         used = names_plan(&conf->handlers[i].conditions, plan);
+    for (size_t i = 0; !used && i < conf->block_count; i++)
+        used = names_plan(&conf->blocks[i].conditions, plan);
     if (!used)
         ctl_warn("the configuration does not mention the plan \"%s\", so it gets the plain rates",
                  plan);
 }
 
-/* As the key file spells it. */
+void listed_keys_add(struct ctl *ctl, struct listed_keys *keys, struct listed_key key)
+{
+    key.name = ctl_must(arena_strdup(&ctl->arena, key.name));
+    key.plan = lower_copy(ctl, key.plan);
+    key.digest = lower_copy(ctl, key.digest);
+    keys->items = ctl_must(arena_grow(&ctl->arena, keys->items, keys->count, sizeof key));
+    keys->items[keys->count++] = key;
+}
+
+bool key_shares_plan(struct ctl *ctl, struct listed_key *key, bool plan_given, const char *plan)
+{
+    if (plan_given && !text_equal(key->plan, plan)) {
+        ctl_fail(ctl, "%s has %s%s, which all its keys share; change it with: key plan", key->name,
+                 plan ? "the plan " : "no plan", plan ? plan : "");
+        return false;
+    }
+    key->plan = lower_copy(ctl, plan);
+    return true;
+}
+
+bool key_digest_starts(const char *digest, const char *start)
+{
+    if (text_starts(start, KEYRING_DIGEST_MARK))
+        start += strlen(KEYRING_DIGEST_MARK);
+    return strlen(start) >= DIGEST_LEAST && text_starts(digest, start);
+}
+
+bool key_choice_is_clear(struct ctl *ctl, int64_t by_name, int64_t by_digest)
+{
+    if (by_digest == 0 || by_digest + by_name == 1)
+        return true;
+    ctl_fail(ctl, "that could mean several keys; give more of the digest");
+    return false;
+}
+
+/* NULL after a mistake in the arguments or the configuration. */
+static const struct key_editor *load_editor(struct ctl *ctl)
+{
+    if (ctl->misused || !ctl_load_for(ctl, CONF_FOR_KEY_EDITOR))
+        return NULL;
+    return ctl->conf->key_store == KEY_STORE_REDIS ? &key_editor_redis : &key_editor_file;
+}
+
+static enum ctl_status failure(const struct ctl *ctl)
+{
+    return ctl->misused ? CTL_USAGE : CTL_FINDING;
+}
+
+/* It must fit the key file, which writes some characters as three. */
 static const char *take_new_name(struct ctl *ctl)
 {
     const char *name = ctl->args[0];
-    char *escaped = ctl_must(arena_alloc(&ctl->arena, 3 * strlen(name) + 1));
-    char *to = escaped;
+    size_t length = 0;
 
     for (const char *at = name; *at != '\0'; at++)
-        to += snprintf(to, sizeof "%20", strchr(" ;#%", *at) != NULL ? "%%%02X" : "%c", *at);
+        length += strchr(" ;#%", *at) != NULL ? strlen("%20") : 1;
     if (strchr("\"'=", *name) != NULL || strchr(name, ',') != NULL ||
-        strlen(escaped) > KEYRING_NAME_LONGEST ||
-        strcmp(name, ctl_printable(&ctl->arena, name)) != 0)
+        length > KEYRING_NAME_LONGEST || strcmp(name, ctl_printable(&ctl->arena, name)) != 0)
         ctl_misuse(ctl, "a name has 1 to 128 bytes of printable text and no comma, and does not "
                         "start with a quote or =");
-    return escaped;
+    return name;
 }
 
-static enum ctl_status add(struct ctl *ctl, struct key_file *file)
+/* In whole seconds; 0 for none. */
+static int64_t take_expiry(struct ctl *ctl)
 {
-    const char *written = take_new_name(ctl);
-    const char *name = ctl->args[0];
-    const char *plan = take_plan(ctl);
-    uint8_t random[KEY_BYTES];
-    char key[2 * KEY_BYTES + 1];
-    char digest[DIGEST_WHOLE_TEXT_SIZE];
-    struct key_line line;
+    const char *text = ctl_take_option(ctl, "--expires");
+    const int64_t now_ms = clock_wall_ms();
+    int64_t ms = 0;
 
-    if (ctl->misused || !key_file_open(file, ctl, KEY_FILE_EDIT))
-        return ctl->misused ? CTL_USAGE : CTL_FINDING;
-    while (key_file_next(file, &line)) {
-        if (has_name(&line, name) && ctl->count == 2 && !text_equal(plan, line.plan))
-            return ctl_fail(ctl, "%s has %s%s, which all its keys share; change it with: key plan",
-                            line.name, line.plan ? "the plan " : "no plan",
-                            line.plan ? line.plan : "");
-        if (has_name(&line, name) && plan == NULL && line.plan != NULL)
-            plan = lower_copy(ctl, line.plan);
-        key_file_write(file, line.whole);
-    }
+    if (text == NULL)
+        return 0;
+    if (units_duration(text, &ms) && ms > 0)
+        ms = divide_up(min64(now_ms + ms, KEYRING_EXPIRY_MAX_S * SECOND_MS), SECOND_MS) * SECOND_MS;
+    else if (!units_date(text, &ms))
+        ctl_misuse(ctl, "--expires takes a duration such as 30days, or a date in UTC such as "
+                        "2027-01-31 or 2027-01-31T12:00");
+    if (ms <= now_ms && !ctl->misused)
+        ctl_misuse(ctl, "--expires is in the past; a date alone means the start of that day, UTC");
+    return ms;
+}
+
+static void tell_new_key(struct ctl *ctl, const char *secret, const struct listed_key *key)
+{
+    char time[UNITS_TEXT_SIZE];
+
+    json_text(&ctl->out, "key", secret);
+    json_text(&ctl->out, "name", key->name);
+    json_text(&ctl->out, "plan", key->plan);
+    json_text(&ctl->out, "digest", key->digest);
+    if (key->expires_ms != 0)
+        json_number(&ctl->out, "expires", key->expires_ms / SECOND_MS);
+    else
+        json_text(&ctl->out, "expires", NULL);
+    ctl_say(ctl, "%s", secret);
+    if (!ctl->json)
+        ctl_warn("that is the new key of %s%s%s. Only its digest is stored, so copy it now",
+                 key->name, key->expires_ms != 0 ? ", until " : "",
+                 key->expires_ms != 0 ? units_format_time(key->expires_ms, time) : "");
+    warn_if_unused(ctl->conf, key->plan);
+}
+
+static enum ctl_status add(struct ctl *ctl)
+{
+    uint8_t random[KEY_BYTES];
+    char secret[2 * KEY_BYTES + 1];
+    char digest[DIGEST_WHOLE_TEXT_SIZE];
+    struct listed_key key = {.digest = digest, .expires_ms = take_expiry(ctl)};
+
+    if (!ctl_expect(ctl, 1, 2))
+        return CTL_USAGE;
+    key.name = take_new_name(ctl);
+    key.plan = take_plan(ctl);
+    const struct key_editor *editor = load_editor(ctl);
+    if (editor == NULL)
+        return failure(ctl);
     if (evutil_secure_rng_init() != 0)
         return ctl_fail(ctl, "this system gives no random numbers");
     evutil_secure_rng_get_bytes(random, sizeof random);
     for (size_t i = 0; i < sizeof random; i++)
-        snprintf(key + 2 * i, sizeof "00", "%02x", random[i]);
-    digest_whole_text(span_of(key), digest);
-    key_file_append(file,
-                    ctl_must(arena_printf(&ctl->arena, KEYRING_DIGEST_MARK "%s %s%s%s", digest,
-                                          written, plan ? " " : "", plan ? plan : "")));
-    if (!key_file_commit(file))
+        snprintf(secret + 2 * i, sizeof "00", "%02x", random[i]);
+    digest_whole_text(span_of(secret), digest);
+    if (!editor->add(ctl, &key, ctl->count == 2))
         return CTL_FINDING;
-
-    json_text(&ctl->out, "key", key);
-    json_text(&ctl->out, "name", name);
-    json_text(&ctl->out, "plan", plan);
-    json_text(&ctl->out, "digest", digest);
-    ctl_say(ctl, "%s", key);
-    if (!ctl->json)
-        ctl_warn("that is the new key of %s. Only its digest is stored, so copy it now", name);
-    warn_if_unused(ctl->conf, plan);
+    tell_new_key(ctl, secret, &key);
     return CTL_FINE;
 }
 
-static enum ctl_status list(struct ctl *ctl, struct key_file *file)
+static enum ctl_status list(struct ctl *ctl)
 {
-    static const char *const columns[] = {"name", "plan", "digest", "line", NULL};
+    const struct key_editor *editor = ctl_expect(ctl, 0, 0) ? load_editor(ctl) : NULL;
+    const char *columns[] = {"name", "plan", "digest", "line", "expires:", NULL};
     struct text_table table = {.ctl = ctl, .columns = columns};
-    struct key_line line;
+    struct listed_keys keys = {NULL, 0};
 
-    if (!key_file_open(file, ctl, KEY_FILE_READ))
-        return CTL_FINDING;
-    while (key_file_next(file, &line)) {
-        if (line.name == NULL)
-            continue;
-        if (!ctl->json)
-            line.digest[DIGEST_SHOWN] = '\0';
-        text_table_text(&table, line.name);
-        text_table_text(&table, line.plan);
-        text_table_text(&table, line.digest);
-        text_table_number(&table, line.number);
+    if (editor == NULL || !editor->list(ctl, &keys))
+        return failure(ctl);
+    if (editor == &key_editor_redis)
+        columns[3] = "line:";
+    for (size_t i = 0; i < keys.count; i++)
+        if (keys.items[i].expires_ms != 0)
+            columns[4] = "expires";
+    for (size_t i = 0; i < keys.count; i++) {
+        const struct listed_key *key = &keys.items[i];
+        text_table_text(&table, key->name);
+        text_table_text(&table, key->plan);
+        text_table_text(&table, ctl->json
+                                    ? key->digest
+                                    : ctl_must(arena_copy(&ctl->arena, key->digest, DIGEST_SHOWN)));
+        if (key->line > 0)
+            text_table_number(&table, key->line);
+        else
+            text_table_text(&table, NULL);
+        if (key->expires_ms != 0)
+            text_table_time(&table, key->expires_ms);
+        else
+            text_table_text(&table, NULL);
     }
     text_table_print(&table, "keys", "There are no keys.");
     return CTL_FINE;
 }
 
-/* What was typed is not repeated, since it might be a key. */
-static enum ctl_status commit(struct ctl *ctl, struct key_file *file, int64_t count,
-                              const char *done, const char *sought)
+static enum ctl_status tell_count(struct ctl *ctl, int64_t count, const char *done)
 {
-    if (count == 0)
-        return ctl_fail(ctl, "no key has that %s; see: key list", sought);
-    if (!key_file_commit(file))
-        return CTL_FINDING;
     json_number(&ctl->out, done, count);
-    ctl_say(ctl, "%d key%s %s.", (int)count, count == 1 ? "" : "s", done);
+    ctl_say(ctl, "%" PRId64 " key%s %s.", count, count == 1 ? "" : "s", done);
     return CTL_FINE;
 }
 
-static enum ctl_status change_plan(struct ctl *ctl, struct key_file *file)
+static enum ctl_status change_plan(struct ctl *ctl)
 {
-    const char *plan = take_plan(ctl);
-    struct key_line line;
+    const char *plan = ctl_expect(ctl, 2, 2) ? take_plan(ctl) : NULL;
+    const struct key_editor *editor = load_editor(ctl);
     int64_t count = 0;
 
-    if (ctl->misused || !key_file_open(file, ctl, KEY_FILE_EDIT))
-        return ctl->misused ? CTL_USAGE : CTL_FINDING;
-    while (key_file_next(file, &line)) {
-        if (!has_name(&line, ctl->args[0])) {
-            key_file_write(file, line.whole);
-            continue;
-        }
-        key_file_write(file, line.through_name);
-        if (plan != NULL) {
-            key_file_write(file, line.before_plan.length > 0 ? line.before_plan : span_of(" "));
-            key_file_write(file, span_of(plan));
-        }
-        key_file_write(file, line.after_plan);
-        count++;
-    }
-    if (count > 0)
-        warn_if_unused(ctl->conf, plan);
-    return commit(ctl, file, count, "changed", "name");
+    if (editor == NULL || !editor->set_plan(ctl, ctl->args[0], plan, &count))
+        return failure(ctl);
+    if (count == 0)
+        return ctl_fail(ctl, "no key has that name; see: key list");
+    warn_if_unused(ctl->conf, plan);
+    return tell_count(ctl, count, "changed");
 }
 
-static bool has_digest(const struct key_line *line, const char *start)
+static enum ctl_status remove_keys(struct ctl *ctl)
 {
-    if (text_starts(start, KEYRING_DIGEST_MARK))
-        start += strlen(KEYRING_DIGEST_MARK);
-    return line->name != NULL && strlen(start) >= DIGEST_LEAST && text_starts(line->digest, start);
+    const struct key_editor *editor = ctl_expect(ctl, 1, 1) ? load_editor(ctl) : NULL;
+    int64_t count = 0;
+
+    if (editor == NULL || !editor->remove(ctl, lower_copy(ctl, ctl->args[0]), &count))
+        return failure(ctl);
+    /* What was typed is not repeated, since it might be a key. */
+    return count == 0 ? ctl_fail(ctl, "no key has that name or digest; see: key list")
+                      : tell_count(ctl, count, "removed");
 }
 
-static enum ctl_status remove_keys(struct ctl *ctl, struct key_file *file)
+static enum ctl_status import(struct ctl *ctl)
 {
-    const char *wanted = lower_copy(ctl, ctl->args[0]);
-    struct key_line line;
-    int64_t by_name = 0;
-    int64_t by_digest = 0;
+    const struct key_editor *editor = ctl_expect(ctl, 1, 1) ? load_editor(ctl) : NULL;
+    int64_t count = 0;
 
-    if (!key_file_open(file, ctl, KEY_FILE_REMOVE))
-        return CTL_FINDING;
-    while (key_file_next(file, &line)) {
-        const bool named = has_name(&line, wanted);
-        const bool digested = !named && has_digest(&line, wanted);
-        by_name += named;
-        by_digest += digested;
-        if (named || digested)
-            key_file_drop(file, &line);
-        else
-            key_file_write(file, line.whole);
-    }
-    if (by_digest > 1 || (by_digest > 0 && by_name > 0))
-        return ctl_fail(ctl, "that could mean several keys; give more of the digest");
-    return commit(ctl, file, by_name + by_digest, "removed", "name or digest");
+    if (editor != NULL && !ctl->conf->redis.enabled)
+        return ctl_fail(ctl, "%s has no [redis] section to import into", ctl->path);
+    if (editor == NULL || !key_editor_import(ctl, ctl->args[0], &count))
+        return failure(ctl);
+    if (editor != &key_editor_redis)
+        ctl_warn("gateways use these keys once [keys] has store = redis in place of file");
+    return tell_count(ctl, count, "imported");
 }
 
 static enum ctl_status run(struct ctl *ctl)
 {
     static const struct action {
         const char *name;
-        size_t least, most;
-        enum ctl_status (*run)(struct ctl *, struct key_file *);
-    } actions[] = {{"add", 1, 2, add},
-                   {"list", 0, 0, list},
-                   {"plan", 2, 2, change_plan},
-                   {"remove", 1, 1, remove_keys}};
+        enum ctl_status (*run)(struct ctl *);
+    } actions[] = {{"add", add},
+                   {"list", list},
+                   {"plan", change_plan},
+                   {"remove", remove_keys},
+                   {"import", import}};
 
     for (const struct action *action = actions; action < actions + COUNT_OF(actions); action++) {
         if (ctl->count == 0 || strcmp(ctl->args[0], action->name) != 0)
             continue;
         ctl->args++;
         ctl->count--;
-        if (!ctl_expect(ctl, action->least, action->most))
-            return CTL_USAGE;
-        struct key_file file = {.ctl = ctl};
-        const enum ctl_status status = action->run(ctl, &file);
-        key_file_close(&file);
-        return status;
+        return action->run(ctl);
     }
-    return ctl_misuse(ctl, "key needs add, list, plan or remove");
+    return ctl_misuse(ctl, "key needs add, list, plan, remove or import");
 }
 
 const struct command key_command = {
-    "key", "add NAME [PLAN] | list | plan NAME PLAN | remove NAME|DIGEST",
-    "make API keys, and edit the key file",
+    "key",
+    "add NAME [PLAN] [--expires WHEN] | list | plan NAME PLAN | remove NAME|DIGEST | import FILE",
+    "make API keys, and edit them in the key file or in Redis",
     "Gateways notice a change by themselves.\n\n"
     "  add NAME [PLAN]     make a key, print it once, and store its digest\n"
-    "  list                each key's name, plan and digest\n"
+    "  --expires WHEN      after a duration such as 30days, or at a date such as 2027-01-31, UTC\n"
+    "  list                each key's name, plan, digest and expiry\n"
     "  plan NAME PLAN      move all keys of the name to that plan; - is no plan\n"
-    "  remove NAME|DIGEST  remove all keys of the name, or one by 8 or more digits of its digest\n",
+    "  remove NAME|DIGEST  remove all keys of the name, or one by 8 or more digits of its digest\n"
+    "  import FILE         copy the keys of a key file into Redis\n",
     run};

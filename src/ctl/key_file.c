@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "conf/data_version.h"
 #include "conf/items.h"
 
@@ -27,19 +28,20 @@ static bool fail(const struct key_file *file, const char *doing, const char *pat
 }
 
 /* A link stays a link: it is its target that is replaced. */
-static bool find_path(struct key_file *file)
+static bool find_path(struct key_file *file, const char *named)
 {
-    const char *named = file->ctl->conf->key_file;
     char real[PATH_MAX];
     struct stat link;
 
     if (named == NULL) {
-        ctl_fail(file->ctl, "%s names no key file; add a [keys] section with file = customers.keys",
+        ctl_fail(file->ctl,
+                 "%s names no key file; add a [keys] section with file = customers.keys, "
+                 "or with store = redis",
                  file->ctl->path);
         return false;
     }
     const bool found = realpath(named, real) != NULL;
-    if (!found && (errno != ENOENT || lstat(named, &link) == 0))
+    if (!found && (errno != ENOENT || file->use == KEY_FILE_IMPORT || lstat(named, &link) == 0))
         return fail(file, "find", named);
     file->path = found ? ctl_must(arena_strdup(&file->ctl->arena, real)) : named;
     return true;
@@ -103,7 +105,8 @@ static bool count_mistakes(struct key_file *file)
         return false;
     file->mistakes = version->report.errors;
     const bool usable =
-        !report_has_enough(&version->report) && (file->mistakes == 0 || file->use != KEY_FILE_EDIT);
+        !report_has_enough(&version->report) &&
+        (file->mistakes == 0 || file->use == KEY_FILE_READ || file->use == KEY_FILE_REMOVE);
     report_print(&version->report);
     if (!usable)
         ctl_fail(file->ctl, "%s has mistakes; mend them with an editor first", file->path);
@@ -185,15 +188,13 @@ static bool begin_copy(struct key_file *file)
     return set_owner_and_mode(file, fd) || fail(file, "keep the owner and mode of", file->path);
 }
 
-bool key_file_open(struct key_file *file, struct ctl *ctl, enum key_file_use use)
+bool key_file_open(struct key_file *file, const char *path, enum key_file_use use)
 {
-    const bool to_edit = use != KEY_FILE_READ;
+    const bool to_edit = use == KEY_FILE_REMOVE || use == KEY_FILE_EDIT;
 
-    file->ctl = ctl;
     file->use = use;
     file->line_end = "\n";
-    if (!ctl_load_for(ctl, CONF_FOR_KEY_EDITOR) || !find_path(file) ||
-        (to_edit && !take_lock(file)))
+    if (!find_path(file, path) || (to_edit && !take_lock(file)))
         return false;
     file->exists = stat(file->path, &file->status) == 0;
     if (!file->exists && errno != ENOENT)
@@ -209,7 +210,9 @@ static void read_fields(struct key_file *file, struct key_line *line)
     char *rest = lines_without_comment(file->scratch);
     char *key = items_next(&rest, false);
     char *name = items_next(&rest, false);
-    char *plan = items_next(&rest, false);
+    char *third = items_next(&rest, false);
+    char *plan = keyring_expiry_in(third) == NULL ? third : NULL;
+    const char *expiry = keyring_expiry_in(plan != NULL ? items_next(&rest, false) : third);
     if (name == NULL || keyring_digest(key, line->digest) != NULL)
         return;
 
@@ -221,6 +224,8 @@ static void read_fields(struct key_file *file, struct key_line *line)
     line->after_plan = (struct span){plan_end, (size_t)(file->rest.text - plan_end)};
     line->name = items_unescape(name);
     line->plan = text_lower(plan);
+    if (expiry != NULL && !units_date(expiry, &line->expires_ms))
+        line->expires_ms = 0;
 }
 
 bool key_file_next(struct key_file *file, struct key_line *line)

@@ -19,13 +19,14 @@ struct key_line {
     /* The rest is set only if the line has a key. */
     const char *name, *plan;
     char digest[DIGEST_WHOLE_TEXT_SIZE];
+    int64_t expires_ms;
     struct span through_name, before_plan, after_plan; /* `whole`, less the plan itself */
 };
 
-/* A file with mistakes can be read, and can lose keys. */
-enum key_file_use { KEY_FILE_READ, KEY_FILE_REMOVE, KEY_FILE_EDIT };
+/* A file with mistakes can be read, and can lose keys, but no more. */
+enum key_file_use { KEY_FILE_READ, KEY_FILE_IMPORT, KEY_FILE_REMOVE, KEY_FILE_EDIT };
 
-/* A zeroed struct is closed. */
+/* Set `ctl`, and leave the rest zero. */
 struct key_file {
     struct ctl *ctl;
     const char *path, *copy_path;
@@ -43,8 +44,8 @@ struct key_file {
     char scratch[LINES_LONGEST + 1];
 };
 
-/* Loads the configuration too. A file that does not exist reads as empty. */
-bool key_file_open(struct key_file *file, struct ctl *ctl, enum key_file_use use);
+/* A file that does not exist reads as empty, except for an import. */
+bool key_file_open(struct key_file *file, const char *path, enum key_file_use use);
 bool key_file_next(struct key_file *file, struct key_line *line);
 /* These add to the copy. A failure shows in key_file_commit. */
 void key_file_write(struct key_file *file, struct span text);

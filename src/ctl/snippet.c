@@ -44,7 +44,7 @@ static bool asks_for_authorization(const struct conditions *conditions)
 
 static bool reads_authorization(const struct conf *conf)
 {
-    bool keys = conf->key_file != NULL;
+    bool keys = conf_lists_keys(conf);
     bool header = false;
 
     for (const struct limit *limit = conf->limits; limit < conf->limits + conf->limit_count;

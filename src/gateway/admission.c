@@ -5,6 +5,22 @@
 #include "admit/match.h"
 #include "base/clock.h"
 #include "gateway/request.h"
+#include "pages/identity.h"
+
+enum step step_keys(struct request *request)
+{
+    struct key_wait *wait = &request->key_wait;
+
+    if (request->conf->key_store != KEY_STORE_REDIS)
+        return STEP_ARRIVE;
+    if (request->admission.lookups == NULL)
+        wait->lookups = key_lookups_for(request->conf, &request->vars);
+    request->admission.lookups = &wait->lookups;
+    return wait->lookups.count == 0 ||
+                   key_cache_find(request->gateway->key_cache, wait, &request->task)
+               ? STEP_ARRIVE
+               : STEP_WAIT;
+}
 
 enum step step_arrive(struct request *request)
 {
@@ -214,6 +230,7 @@ enum step step_serve(struct request *request)
         return STEP_PASS;
     if (request->admission.handler->builtin == BUILTIN_QUOTA)
         return STEP_QUOTA;
+    identity_set_variables(&request->admission);
     /* PHP would take a body of unknown length for an empty one. */
     const bool streams = request->body_length != LENGTH_UNKNOWN && !request->front_blocks;
     return request->body_ended || streams ? STEP_CALL : STEP_SPOOL;

@@ -33,6 +33,13 @@ static void tick(void *context)
     task_wake_at(&gateway->tick, clock_steady_ms() + SECOND_MS);
 }
 
+static bool prepare_key_cache(struct gateway *gateway, const struct conf *conf)
+{
+    if (conf->key_store == KEY_STORE_REDIS && gateway->key_cache == NULL)
+        gateway->key_cache = key_cache_new(gateway->loop, gateway->store, &conf->redis);
+    return conf->key_store != KEY_STORE_REDIS || gateway->key_cache != NULL;
+}
+
 struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
 {
     struct gateway *gateway = calloc(1, sizeof *gateway);
@@ -52,7 +59,7 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         file_watch_follow(&gateway->file_watch, conf);
         if (stats_init(&gateway->stats, conf) &&
             table_init(&gateway->semaphores.table, (size_t)conf->max_requests) &&
-            gateway->store != NULL && gateway->handlers != NULL)
+            gateway->store != NULL && prepare_key_cache(gateway, conf) && gateway->handlers != NULL)
             return gateway;
     }
     log_error("event=fatal cause=\"out of memory or descriptors\"");
@@ -67,6 +74,7 @@ void gateway_free(struct gateway *gateway)
     store_free(gateway->store);
     LIST_EACH (at, &gateway->requests)
         request_free(CONTAINER_OF(at, struct request, in_gateway));
+    key_cache_free(gateway->key_cache);
     handlers_free(gateway->handlers);
     table_free(&gateway->semaphores.table);
     free(gateway->challenges.sent);
@@ -81,12 +89,15 @@ bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
 {
     struct stats_rows rows = {.conf = NULL};
 
-    if (!stats_prepare(&rows, conf) || !store_reconfigure(gateway->store, conf)) {
+    if (!stats_prepare(&rows, conf) || !prepare_key_cache(gateway, conf) ||
+        !store_reconfigure(gateway->store, conf)) {
         stats_rows_free(&rows);
         log_error("event=overloaded cause=\"out of memory for the new configuration\"");
         return false;
     }
     file_watch_follow(&gateway->file_watch, conf);
+    if (conf->key_store == KEY_STORE_REDIS)
+        key_cache_reconfigure(gateway->key_cache, &conf->redis);
     stats_adopt(&gateway->stats, rows);
     conf_release(gateway->conf);
     gateway->conf = conf_hold(conf);
@@ -123,7 +134,10 @@ struct store *gateway_store(const struct gateway *gateway)
 struct gauges gateway_gauges(const struct gateway *gateway)
 {
     const struct store_state store = store_state(gateway->store);
-    struct gauges gauges = {.spool_bytes = gateway->spool_budget.used,
+    const struct key_cache_state keys = key_cache_state(gateway->key_cache);
+    struct gauges gauges = {.keys_cached = keys.cached,
+                            .keys_asked = keys.asked,
+                            .spool_bytes = gateway->spool_budget.used,
                             .memory_bytes = store.memory_bytes,
                             .servers_down = store.servers_down,
                             .down_ms = store.down_ms};

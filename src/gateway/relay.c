@@ -8,6 +8,7 @@
 #include "base/scratch.h"
 #include "base/units.h"
 #include "gateway/request.h"
+#include "pages/identity.h"
 #include "pages/rate_headers.h"
 
 #define PROCESS_WAIT_MS (5 * SECOND_MS)
@@ -80,6 +81,7 @@ static bool pass_head(struct request *request, const char *text)
         added = added && evbuffer_add_printf(to, "Status: 302 Found%s", head->newline) > 0;
     if (!rate_headers_in(&request->admission, head, text))
         added = added && rate_headers_add(&request->admission, to, head->newline);
+    added = added && identity_add_headers(&request->admission, to, head->newline);
     evbuffer_drain(request->call->out, head->length);
     request->answer_begun = true;
     return added;

@@ -13,12 +13,14 @@
 #include "pages/challenge.h"
 #include "proto/head.h"
 #include "stats/stats.h"
+#include "store/keys/cache.h"
 #include "store/store.h"
 
 struct gateway {
     struct event_base *loop;
     struct conf *conf;
     struct store *store;
+    struct key_cache *key_cache; /* NULL until a configuration has its keys in Redis */
     struct handlers *handlers;
     struct spool_budget spool_budget;
     struct list requests;
@@ -36,6 +38,7 @@ struct gateway {
 
 /* Each step is a function that returns the next one, or STEP_WAIT to be run again on a wake. */
 enum step {
+    STEP_KEYS, /* waits for Redis to say whose its API key is */
     STEP_ARRIVE,
     STEP_PEEK,   /* reads a short body that a condition asks about */
     STEP_PLAN,   /* waits for the manual bans */
@@ -82,6 +85,7 @@ struct request {
 
     bool vars_too_large;
     struct vars vars;
+    struct key_wait key_wait;
     struct admission admission;
     struct override_wait override_wait;
     struct slots slots;
@@ -132,6 +136,7 @@ void request_log_block(const struct request *request);
 void request_log_new_bans(const struct request *request);
 
 /* admission.c: drives admit/, and waits for what it needs. */
+enum step step_keys(struct request *request);
 enum step step_arrive(struct request *request);
 enum step step_plan(struct request *request);
 enum step step_slots(struct request *request);

@@ -39,7 +39,7 @@ static const char *source_of(const struct admission *admission, const struct dec
 static void log_wait(struct admission *admission, const struct decision *decision)
 {
     struct facts *facts = &admission->facts;
-    const char *key = facts->conf->keyring != NULL ? facts_key(facts)->name : facts->key.id;
+    const char *key = conf_lists_keys(facts->conf) ? facts_key(facts)->name : facts->key.id;
     char subject[2 * LOG_FIELD_SIZE];
     char field[LOG_FIELD_SIZE];
 

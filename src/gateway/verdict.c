@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "gateway/request.h"
+#include "pages/identity.h"
 #include "pages/rate_headers.h"
 #include "proto/module.h"
 
@@ -72,6 +73,8 @@ static bool write_pass(struct request *request, const char *first_line, struct e
 
     return evbuffer_add(to, first_line, strlen(first_line)) == 0 &&
            (!with_rates || rate_headers_add(&request->admission, to, "\r\n")) &&
+           identity_add_variables(&request->admission, to) &&
+           (!with_rates || identity_add_headers(&request->admission, to, "\r\n")) &&
            evbuffer_add(to, "\r\n", 2) == 0;
 }
 

@@ -8,6 +8,7 @@
 #include "admit/cors.h"
 #include "base/json.h"
 #include "base/stream.h"
+#include "pages/identity.h"
 #include "pages/rate_headers.h"
 #include "pages/refusal_page.h"
 #include "proto/accept.h"
@@ -69,8 +70,22 @@ static bool grant_preflight(const struct facts *facts, struct evbuffer *to)
            add_cors_headers(facts, to) && evbuffer_add(to, "\r\n", 2) == 0;
 }
 
+static bool asks_for_a_key(const struct decision *decision)
+{
+    return decision->kind == DECISION_BLOCKED && decision->status == 401;
+}
+
+static const char *fault_of_key(const struct api_key *key)
+{
+    if (key->id != NULL)
+        return "this API key is not accepted here";
+    return key->expired ? "the API key has expired"
+           : key->sent  ? "the API key is not valid"
+                        : "this needs an API key";
+}
+
 /* What the client is told.  NULL if memory runs out. */
-static const char *detail_of(const struct admission *admission)
+static const char *detail_of(struct admission *admission)
 {
     const struct decision *decision = &admission->decision;
     struct arena *arena = &admission->facts.vars->arena;
@@ -79,6 +94,8 @@ static const char *detail_of(const struct admission *admission)
     /* The cause of these is for the administrator only. */
     if (decision->kind == DECISION_FORBIDDEN || decision->kind == DECISION_OVERLOADED)
         return status_of(decision->status)->detail;
+    if (asks_for_a_key(decision) && decision->cause == NULL)
+        return fault_of_key(facts_key(&admission->facts));
     if (decision->kind == DECISION_BLOCKED && decision->cause == NULL)
         return "this site does not accept this request";
     if (!decision_has_wait(decision))
@@ -102,9 +119,9 @@ static bool write_json(const struct decision *decision, const char *detail, stru
     json_number(&json, "status", decision->status);
     json_text(&json, "detail", detail);
     json_text(&json, "error",
-              decision_has_wait(decision)          ? "rate_limited"
-              : decision->kind == DECISION_BLOCKED ? "blocked"
-                                                   : status->error);
+              decision_has_wait(decision)                                       ? "rate_limited"
+              : decision->kind == DECISION_BLOCKED && !asks_for_a_key(decision) ? "blocked"
+                                                                                : status->error);
     if (decision_has_wait(decision)) {
         json_text(&json, "limit", decision->rule);
         json_text(&json, "rate", decision->rate);
@@ -130,7 +147,7 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     }
 
     const char *detail = detail_of(admission);
-    if (detail != NULL && media == MEDIA_JSON)
+    if (detail != NULL && (media == MEDIA_JSON || asks_for_a_key(decision)))
         return write_json(decision, detail, body) ? "application/problem+json" : NULL;
     if (detail == NULL ||
         evbuffer_add_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
@@ -162,6 +179,9 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
                                status == 405 ? "Allow: GET, HEAD\r\n" : "") > 0 &&
            (retry_after_s == 0 ||
             evbuffer_add_printf(to, "Retry-After: %" PRId64 "\r\n", retry_after_s) > 0) &&
+           (!asks_for_a_key(&admission->decision) || identity_add_challenge(admission, to)) &&
+           identity_add_headers(admission, to, "\r\n") &&
+           (!admission->question.from_module || identity_add_variables(admission, to)) &&
            rate_headers_add(admission, to, "\r\n") && add_cors_headers(facts, to) &&
            challenge_add_headers(facts, &challenge, to) && end_head(facts, body, to);
 }

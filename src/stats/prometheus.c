@@ -111,6 +111,9 @@ static void write_redis(struct printer *printer, const struct stats *stats,
     gauge(printer, "redis_servers_down", now->servers_down, "Redis servers that are failing.");
     declare(printer, "redis_duration_seconds", "histogram", "Time that requests waited for Redis.");
     histogram(printer, "", redis_bounds_us, &stats->redis_time);
+    gauge(printer, "redis_keys_cached", now->keys_cached, "API keys from Redis that are cached.");
+    declare(printer, "redis_key_lookups_total", "counter", "API keys looked up in Redis.");
+    PRINT(printer, "stintd_%s %" PRId64 "\n", printer->name, now->keys_asked);
 }
 
 static void write_load(struct printer *printer, const struct conf *conf, const struct gauges *now)

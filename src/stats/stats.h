@@ -71,6 +71,7 @@ struct stats {
 struct gauges {
     int64_t in_progress, waiting, spool_bytes, memory_bytes;
     int64_t servers_down, down_ms;
+    int64_t keys_cached, keys_asked;
 };
 
 /* These two return false if memory runs out. The rows are to be freed even then. */

@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 #include "base/compat.h"
-#include "conf/keyring.h"
 
 #define SETS ((size_t)64)
 #define WAYS 4
@@ -112,7 +111,7 @@ static struct entry *place_of(struct top_clients *top, const struct facts *facts
 
 void top_clients_note(struct top_clients *top, struct facts *facts, bool admitted, int64_t now_ms)
 {
-    if (facts->conf->keyring != NULL)
+    if (conf_lists_keys(facts->conf))
         facts_key(facts);
     struct entry *entry = place_of(top, facts, now_ms / MINUTE_MS);
     if (entry == NULL)

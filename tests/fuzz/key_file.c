@@ -13,6 +13,7 @@ static void check_keys(const struct keyring *keyring, struct span rest)
     char digest[DIGEST_TEXT_SIZE];
     struct span line;
     size_t lines = 0;
+    int64_t expires_ms = 0;
 
     for (; span_next(&rest, "\r\n", &line); lines++) {
         size_t length = 0;
@@ -20,8 +21,8 @@ static void check_keys(const struct keyring *keyring, struct span rest)
             length++;
         if (length == 0 || length == line.length || line.text[length] != ' ')
             continue;
-        const struct key_holder *holder =
-            keyring_find(keyring, digest_text((struct span){line.text, length}, digest));
+        const struct key_holder *holder = keyring_find(
+            keyring, digest_text((struct span){line.text, length}, digest), &expires_ms);
         REQUIRE(holder != NULL && text_made_of(holder->id, INI_NAME_CHARS "@+%"));
         REQUIRE(strlen(holder->name) <= KEYRING_NAME_LONGEST);
         REQUIRE(holder->plan == NULL || keyring_has_plan(keyring, holder->plan));

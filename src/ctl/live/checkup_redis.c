@@ -11,6 +11,7 @@
 #include "base/digest.h"
 #include "ctl/live/admin_store.h"
 #include "ctl/live/checkup.h"
+#include "ctl/live/key_directory.h"
 #include "store/redis/command.h"
 
 /* The first makes the keys, and the others run the commands for keys that exist. */
@@ -117,6 +118,31 @@ static void check_role(struct checkup *checkup, struct admin_store *store)
                      store->trouble);
 }
 
+static void ignore_key(struct key_scan *scan, const char *digest, const char *record)
+{
+    (void)scan;
+    (void)digest;
+    (void)record;
+}
+
+/* Runs the commands that a gateway needs for keys, so that a missing right shows. */
+static void check_keys(struct checkup *checkup, struct admin_store *store)
+{
+    struct key_lookup lookup = {.digest = "(check)"};
+    struct key_scan scan = {.visit = ignore_key};
+    struct key_tables tables;
+    const char *plan = NULL;
+
+    key_tables_init(&tables, store->redis.prefix);
+    key_scan_begin(&scan, &tables);
+    if (key_directory_look_up(store,
+                              &(struct key_lookups){&lookup, 1, false, &store->ctl->arena}) &&
+        key_directory_plan(store, lookup.digest, &plan) && admin_store_run(store, &scan.operation))
+        checkup_note(checkup, GRADE_OK, "the API keys can be read");
+    else
+        checkup_note(checkup, GRADE_PROBLEM, "API keys cannot be read: %s", store->trouble);
+}
+
 static void check_the_rest(struct checkup *checkup, struct admin_store *store)
 {
     struct overrides list = {0};
@@ -124,6 +150,8 @@ static void check_the_rest(struct checkup *checkup, struct admin_store *store)
     if (!admin_store_overrides(store, &list))
         checkup_note(checkup, GRADE_PROBLEM, "manual bans cannot be read: %s", store->trouble);
     overrides_free(&list);
+    if (store->ctl->conf->key_store == KEY_STORE_REDIS)
+        check_keys(checkup, store);
     if (store->redis.server.text[0] != '\0')
         check_spread(checkup, store);
     if (store->redis.sentinels.count > 0)

@@ -92,6 +92,7 @@ static void try_matches(struct trial *trial, const struct conditions *c)
 
 static struct trial try_all(struct facts *facts, const struct conditions *c, enum stance stance)
 {
+    static const char *const key_states[] = {"", "valid", "invalid"};
     static const char *const visitors[] = {"", "new", "known"};
     struct trial trial = {facts, stance, "", NULL};
     const char *plan = c->plans.count > 0 ? facts_key(facts)->plan : NULL;
@@ -119,6 +120,7 @@ static struct trial try_all(struct facts *facts, const struct conditions *c, enu
             c->bodies.count > 0 ? "..." : "", NULL);
     try_one(&trial, (struct conditions){.visitor = c->visitor}, "visitor", visitors[c->visitor],
             NULL);
+    try_one(&trial, (struct conditions){.key = c->key}, "key", key_states[c->key], NULL);
     try_one(&trial, (struct conditions){.plans = c->plans}, "plan", strings_text(facts, &c->plans),
             plan != NULL ? plan : "");
     try_matches(&trial, c);

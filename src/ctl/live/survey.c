@@ -7,24 +7,26 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "conf/keyring.h"
+#include "ctl/live/key_directory.h"
 #include "store/key_name.h"
 
 /* For one call of the script, during which Redis serves nobody else. */
 #define BATCH ((size_t)50)
 
-static const char *plan_of(const struct conf *conf, struct arena *arena, struct span client)
+/* Finds the holder of the key in a client's name, if it has one. */
+static bool find_holder(struct admin_store *store, struct arena *arena, struct span client,
+                        struct key_holder *holder)
 {
     struct span part;
 
-    while (conf->keyring != NULL && span_next(&client, ",", &part)) {
+    *holder = (struct key_holder){NULL, NULL, NULL};
+    while (span_next(&client, ",", &part)) {
         if (!text_starts(part.text, "key="))
             continue;
         const char *text = ctl_must(arena_copy(arena, part.text, part.length));
-        const struct key_holder *holder = keyring_holder(conf->keyring, text + strlen("key="));
-        return holder != NULL ? holder->plan : NULL;
+        return key_directory_holder(store, text + strlen("key="), false, holder);
     }
-    return NULL;
+    return true;
 }
 
 static bool read_batch(struct survey *survey, struct counter *counters, size_t count)
@@ -54,17 +56,19 @@ static bool take_keys(void *context, const struct strings *keys)
     struct arena arena = {0};
     struct counter *counters = ctl_must(arena_alloc(&arena, (keys->count + 1) * sizeof *counters));
     struct key_name name;
+    struct key_holder holder;
     size_t count = 0;
     bool well = true;
 
-    for (size_t i = 0; i < keys->count; i++) {
+    for (size_t i = 0; well && i < keys->count; i++) {
         if (!key_name_read(conf->redis.prefix, keys->items[i], &name) ||
             (survey->only_bans && !name.is_ban) ||
             (survey->limit != NULL && !span_is(name.limit, survey->limit)) ||
             (survey->who != NULL && !who_is_in(survey->who, name.client)))
             continue;
+        well = find_holder(survey->store, &arena, name.client, &holder);
         const struct limit_query kept =
-            key_name_counters(conf, &arena, keys->items[i], plan_of(conf, &arena, name.client));
+            key_name_counters(conf, &arena, keys->items[i], holder.plan);
         ctl_must(arena.failed ? NULL : &arena);
         if (kept.count > 0)
             counters[count++] = kept.counters[0];

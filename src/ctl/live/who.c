@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "conf/keyring.h"
+#include "ctl/live/key_directory.h"
 
 #define V6_CLIENT_BITS 64
 
@@ -37,75 +37,95 @@ static enum ctl_status name_key(struct who *who, struct ctl *ctl, const char *id
     return CTL_FINE;
 }
 
-static enum ctl_status read_secret(struct who *who, struct ctl *ctl, const char *secret)
+static enum ctl_status read_secret(struct who *who, struct admin_store *store, const char *secret)
 {
+    struct ctl *ctl = store->ctl;
+    struct key_lookup lookup = {.key = span_of(secret)};
     char digest[DIGEST_TEXT_SIZE];
 
     if (*secret == '\0')
         return ctl_misuse(ctl, "key: must be followed by the key");
-    digest_text(span_of(secret), digest);
-    if (ctl->conf->keyring == NULL)
-        return name_key(who, ctl, digest);
-    const struct key_holder *holder = keyring_find(ctl->conf->keyring, digest);
-    return holder != NULL ? name_key(who, ctl, holder->id)
-                          : ctl_fail(ctl,
-                                     "that key is not in %s, so it counts as no key: its "
-                                     "requests are counted by their address",
-                                     ctl->conf->key_file);
+    if (!conf_lists_keys(ctl->conf))
+        return name_key(who, ctl, digest_text(lookup.key, digest));
+    digest_whole_text(lookup.key, lookup.digest);
+    if (!key_directory_look_up(store, &(struct key_lookups){&lookup, 1, false, &ctl->arena}))
+        return ctl_fail(ctl, "%s", store->trouble);
+    return lookup.state == KEY_FOUND
+               ? name_key(who, ctl, lookup.holder.id)
+               : ctl_fail(ctl,
+                          "that key is not in %s, so it counts as no key: its "
+                          "requests are counted by their address",
+                          key_directory_name(ctl->conf));
 }
 
 /* "key=acme,host=DIGEST" and so on. */
-static enum ctl_status read_parts(struct who *who, struct ctl *ctl, const char *text)
+static enum ctl_status read_parts(struct who *who, struct admin_store *store, const char *text)
 {
-    const struct keyring *keyring = ctl->conf->keyring;
+    struct ctl *ctl = store->ctl;
+    struct key_holder holder;
 
     who->kind = WHO_OTHER;
     who->name = text;
     if (!text_starts(text, "key=") || strchr(text, ',') != NULL)
         return CTL_FINE;
     const char *id = text + strlen("key=");
-    const struct key_holder *holder = keyring != NULL ? keyring_holder(keyring, id) : NULL;
-    who->unlisted = keyring != NULL ? holder == NULL
-                                    : strlen(id) != DIGEST_TEXT_SIZE - 1 ||
-                                          !text_made_of(id, TEXT_DIGITS "abcdefABCDEF");
-    return name_key(who, ctl, holder != NULL ? holder->id : id);
+    if (!key_directory_holder(store, id, true, &holder))
+        return ctl_fail(ctl, "%s", store->trouble);
+    who->unlisted = conf_lists_keys(ctl->conf) ? holder.id == NULL
+                                               : strlen(id) != DIGEST_TEXT_SIZE - 1 ||
+                                                     !text_made_of(id, TEXT_DIGITS "abcdefABCDEF");
+    return name_key(who, ctl, holder.id != NULL ? holder.id : id);
+}
+
+static enum ctl_status read_name(struct who *who, struct admin_store *store, const char *text,
+                                 const char *not_an_address)
+{
+    struct ctl *ctl = store->ctl;
+    const bool has_parts = strcmp(text, "all") == 0 || strchr(text, '=') != NULL;
+    struct key_holder holder;
+
+    if (text_starts(text, "key:"))
+        return read_secret(who, store, text + strlen("key:"));
+    if (!key_directory_holder(store, text, !has_parts, &holder))
+        return ctl_fail(ctl, "%s", store->trouble);
+    if (holder.id != NULL)
+        return name_key(who, ctl, holder.id);
+    if (strcmp(text, "unknown") == 0)
+        return read_parts(who, store, "ip=unknown");
+    if (has_parts)
+        return read_parts(who, store, text);
+    if (text_made_of(text, TEXT_DIGITS "./*") || strchr(text, ':') != NULL)
+        return ctl_misuse(ctl, "\"%s\" %s", text, not_an_address);
+    if (conf_lists_keys(ctl->conf))
+        return ctl_fail(ctl, "\"%s\" is not an address, or a name in %s; give a key as key:KEY",
+                        text, key_directory_name(ctl->conf));
+    return ctl_misuse(ctl,
+                      "\"%s\" is not an address, and there is no key file to name clients; "
+                      "give a key as key:KEY",
+                      text);
 }
 
 enum ctl_status who_read(struct who *who, struct ctl *ctl)
 {
     const char *text = text_trim(ctl_must(arena_strdup(&ctl->arena, ctl->args[0])));
     const char *address = text + (text_starts(text, "ip=") ? strlen("ip=") : 0);
+    struct admin_store store = {.ctl = ctl};
 
     *who = (struct who){.name = NULL};
     if (!ctl_load(ctl))
         return CTL_FINDING;
-    const struct keyring *keyring = ctl->conf->keyring;
-    const struct key_holder *holder = keyring != NULL ? keyring_holder(keyring, text) : NULL;
     const char *problem = network_parse(address, &who->network);
-
     if (problem == NULL) {
-        if (strchr(address, '/') == NULL && addr_from_nat64(&who->network.first))
-            who->network.last = who->network.first;
         name_network(who, ctl, strchr(address, '/') != NULL);
         return CTL_FINE;
     }
-    if (text_starts(text, "key:"))
-        return read_secret(who, ctl, text + strlen("key:"));
-    if (holder != NULL)
-        return name_key(who, ctl, holder->id);
-    if (strcmp(text, "unknown") == 0)
-        return read_parts(who, ctl, "ip=unknown");
-    if (strcmp(text, "all") == 0 || strchr(text, '=') != NULL)
-        return read_parts(who, ctl, text);
-    if (text_made_of(text, TEXT_DIGITS "./*") || strchr(text, ':') != NULL)
-        return ctl_misuse(ctl, "\"%s\" %s", text, problem);
-    if (keyring != NULL)
-        return ctl_fail(ctl, "\"%s\" is not an address, or a name in %s; give a key as key:KEY",
-                        text, ctl->conf->key_file);
-    return ctl_misuse(ctl,
-                      "\"%s\" is not an address, and there is no key file to name clients; "
-                      "give a key as key:KEY",
-                      text);
+    if (ctl->conf->key_store != KEY_STORE_REDIS)
+        return read_name(who, &store, text, problem);
+    const enum ctl_status status = admin_store_open(&store, ctl)
+                                       ? read_name(who, &store, text, problem)
+                                       : ctl_fail(ctl, "%s", store.trouble);
+    admin_store_close(&store);
+    return status;
 }
 
 static bool overlap(const struct network *a, const struct network *b)

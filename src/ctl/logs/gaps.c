@@ -40,11 +40,12 @@ static bool has_source(const struct traffic *traffic, const struct source *sourc
     return source->kind != SOURCE_COOKIE && source->kind != SOURCE_BEARER;
 }
 
+/* A replay does not ask Redis, so keys that are kept there are as good as not logged. */
 static size_t key_sources_logged(const struct conf *conf)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < conf->key_sources.count; i++)
+    for (size_t i = 0; conf->key_store != KEY_STORE_REDIS && i < conf->key_sources.count; i++)
         count += has_source(NULL, &conf->key_sources.items[i]);
     return count;
 }
@@ -56,7 +57,7 @@ const char *gaps_rule_out(struct ctl *ctl, const struct limit *limit)
     if (limit->usual.rates.count == 0 && (keyless || limit->plan_count == 0))
         return limit->running > 0 ? "a log does not show which requests were running at once"
                                   : NO_KEYS;
-    if (keyless && limit->conditions.plans.count > 0)
+    if (keyless && (limit->conditions.plans.count > 0 || limit->conditions.key != KEY_ANY))
         return NO_KEYS;
     for (size_t i = 0; i < limit->per.count; i++) {
         const struct source *source = &limit->per.items[i];
@@ -99,7 +100,9 @@ static void need_key(struct search *search)
 {
     const struct conf *conf = search->traffic->ctl->conf;
 
-    if (key_sources_logged(conf) < conf->key_sources.count)
+    if (conf->key_store == KEY_STORE_REDIS)
+        add(search, "API keys in Redis are not looked up, so they count as absent");
+    else if (key_sources_logged(conf) < conf->key_sources.count)
         add(search, "a log shows no API key that came in a header, so those count as absent");
 }
 
@@ -119,7 +122,7 @@ static void search_conditions(struct search *search, const struct conditions *co
 {
     if (conditions->hosts.count > 0 && !search->traffic->has_hosts)
         add(search, NO_HOSTS);
-    if (conditions->plans.count > 0)
+    if (conditions->plans.count > 0 || conditions->key != KEY_ANY)
         need_key(search);
     if (conditions->bodies.count > 0)
         add(search, "a log has no bodies, so each counts as empty");

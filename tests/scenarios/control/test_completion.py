@@ -48,7 +48,7 @@ def test_arguments_and_values(offered, site):
     names = {"acme", "Jane Doe", "$(touch${IFS}ran)"}
     cases = {
         "sugg": {"suggest"}, "replay --no": {"--no-static"}, "nonsense ": set(),
-        "key ": {"add", "list", "plan", "remove"}, "key list ": set(),
+        "key ": {"add", "import", "list", "plan", "remove"}, "key list ": set(),
         "snippet ": {"apache", "apache-module", "lighttpd", "lighttpd-authorizer", "nginx"},
         "snippet --root /srv li": {"lighttpd", "lighttpd-authorizer"},
         "snippet --root=/srv n": {"nginx"}, "snippet apache ": set(), "snippet --root ": {"logs"},

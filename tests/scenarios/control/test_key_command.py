@@ -28,7 +28,7 @@ def test_a_running_gateway_follows_the_commands_of_the_manual(site):
     gateway = site.stintd(f"{INI}[handler app]\nfastcgi = {site.recorder().address}")
     add, listing, plan, remove = (
         re.sub(" +#.*", "", command).split()[1:]
-        for command in manual.block("clients", "Making keys", "sh").splitlines())
+        for command in manual.block("keys", "Making keys", "sh").splitlines())
 
     def is_pro():
         return gateway.get(HTTP_X_API_KEY=key).headers["X-RateLimit-Limit"] == "2000"

@@ -6,6 +6,7 @@ import pytest
 
 from harness import fastcgi, process, wait_until
 from harness.forwarding import ECHO, HEAD, PRINT_HEAD, before_cgi, kept_get, noise
+from harness.paid_api import DIGESTS, Api, digest
 from harness.scarcity.allocator import FOREVER, Allocator
 
 BODY = noise(100000)
@@ -147,6 +148,22 @@ def test_a_cgi_never_takes_a_part_of_the_body_for_all_of_it(site):
         if not allocator.heal():
             break
         gateway.restart()
+
+
+def test_a_key_in_redis_is_never_called_invalid(site):
+    allocator = Allocator(site)
+    api = Api(site, redis=(redis := site.redis()), env=allocator.env)
+    assert api.get(api.add("first", "pro")).status == 200
+    for after in itertools.count():
+        redis.client.hset(DIGESTS, digest(f"key-{after}"), "0 first")
+        allocator.fail(after)
+        assert api.get(f"key-{after}").status in (200, 502, 503, None), after
+        if not allocator.heal():
+            break
+        if api.log.lines("event=redis_down"):
+            api.log.path.unlink()
+            api.gateway.restart()
+    assert after > 5
 
 
 def test_a_request_that_has_to_connect_to_redis(site):
