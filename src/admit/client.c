@@ -43,6 +43,27 @@ static const char *part_of(struct facts *facts, const struct source *source, siz
     return value.length > 0 ? digest_text(value, text) : NULL;
 }
 
+/* Adds ",WORD=PART". */
+static const char *with_part(struct arena *arena, const char *name, const char *word,
+                             const char *part)
+{
+    const size_t part_size = strlen(part) + 1;
+    char *longer =
+        arena_alloc(arena, (*name ? strlen(name) + 1 : 0) + strlen(word) + 1 + part_size);
+    char *end = longer;
+
+    if (longer == NULL)
+        return NULL;
+    if (*name != '\0') {
+        end = stpcpy(end, name);
+        *end++ = ',';
+    }
+    end = stpcpy(end, word);
+    *end++ = '=';
+    memcpy(end, part, part_size);
+    return longer;
+}
+
 static const char *name_of(struct facts *facts, const struct sources *per, size_t reading)
 {
     const char *name = "";
@@ -66,7 +87,7 @@ static const char *name_of(struct facts *facts, const struct sources *per, size_
             part = address_part(facts, source, text);
             has_address = true;
         }
-        name = arena_join(&facts->vars->arena, name, *name ? "," : "", word, "=", part, JOIN_END);
+        name = with_part(&facts->vars->arena, name, word, part);
     }
     return name;
 }
@@ -96,7 +117,7 @@ size_t client_names(struct facts *facts, const struct sources *per,
         if (names[count] == NULL)
             return 0;
         size_t same = 0;
-        while (strcmp(names[same], names[count]) != 0)
+        while (same < count && strcmp(names[same], names[count]) != 0)
             same++;
         count += same == count;
     }

@@ -7,14 +7,23 @@
 /* Keeps a level within what Lua counts exactly, however long a handler has run. */
 #define OVERDRAFT_MAX (INT64_C(1) << 50)
 
+/* NULL if memory ran out. The caller fills it in. */
+static struct counter *next_counter(struct limit_query *query, struct arena *arena)
+{
+    struct counter *counters = arena_grow(arena, query->counters, query->count, sizeof *counters);
+
+    if (counters == NULL)
+        return NULL;
+    query->counters = counters;
+    return &counters[query->count++];
+}
+
 static void push(struct limit_query *query, struct arena *arena, struct counter counter)
 {
-    struct counter *counters = arena_grow(arena, query->counters, query->count, sizeof counter);
+    struct counter *place = next_counter(query, arena);
 
-    if (counters != NULL) {
-        counters[query->count++] = counter;
-        query->counters = counters;
-    }
+    if (place != NULL)
+        *place = counter;
 }
 
 /* In a replay, a client may be the host unknown.example.org. */
@@ -45,29 +54,52 @@ static int64_t extra_for(const struct limit *limit, const struct quota *quota,
     return limit->algorithm == FIXED_WINDOW && limit->align == ALIGN_CLOCK;
 }
 
-/* Users' data lives under these keys: changing their form needs a migration. */
+static inline char *put(char *to, struct span part, char separator)
+{
+    memcpy(to, part.text, part.length);
+    to[part.length] = separator;
+    return to + part.length + 1;
+}
+
+/* A key is PREFIX:ALGORITHM:LIMIT:WINDOW:{CLIENT}. Users' data lives under these keys: changing
+ * their form needs a migration. */
 void limit_query_add(struct limit_query *query, struct arena *arena, const char *prefix,
                      const struct limit *limit, const struct quota *quota, const char *client,
                      int64_t cost)
 {
-
     if (cost == 0)
         return;
+    const struct span start = span_of(prefix);
+    const struct span algorithm = span_of(algorithm_names[limit->algorithm]);
+    const struct span name = span_of(limit->name);
+    const struct span who = span_of(client);
+    const size_t head_length = start.length + algorithm.length + name.length + strlen(":::");
+    const char *head = NULL;
+
     for (size_t i = 0; i < quota->rates.count; i++) {
         const struct rate *rate = &quota->rates.items[i];
-        const char *key =
-            arena_join(arena, prefix, ":", algorithm_names[limit->algorithm], ":", limit->name, ":",
-                       rate->window_text, ":{", client, "}", JOIN_END);
-        push(query, arena,
-             (struct counter){
-                 .key = key,
-                 .client = client,
-                 .limit = limit,
-                 .rate = rate,
-                 .cost = cost,
-                 .extra = extra_for(limit, quota, rate),
-                 .action = limit->count == COUNT_REQUESTS ? ACTION_CHARGE : ACTION_CHECK,
-             });
+        const struct span window = span_of(rate->window_text);
+        char *key = arena_alloc(arena, head_length + window.length + who.length + sizeof ":{}");
+        struct counter *counter = key != NULL ? next_counter(query, arena) : NULL;
+        if (counter == NULL)
+            return;
+        if (head != NULL)
+            memcpy(key, head, head_length);
+        else
+            put(put(put(key, start, ':'), algorithm, ':'), name, ':');
+        head = key;
+        char *end = put(key + head_length, window, ':');
+        *end++ = '{';
+        *put(end, who, '}') = '\0';
+        *counter = (struct counter){
+            .key = key,
+            .client = client,
+            .limit = limit,
+            .rate = rate,
+            .cost = cost,
+            .extra = extra_for(limit, quota, rate),
+            .action = limit->count == COUNT_REQUESTS ? ACTION_CHARGE : ACTION_CHECK,
+        };
     }
     limit_query_add_ban(query, arena, prefix, limit, quota, client);
 }

@@ -3,7 +3,6 @@
 #include "base/addr.h"
 
 #include <arpa/inet.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -20,10 +19,32 @@ static bool parse_bare(const char *text, struct addr *addr)
            inet_pton(AF_INET6, text, addr->bytes) == 1;
 }
 
+/* Takes exactly what inet_pton does, without the copy that it needs. */
+static bool parse_v4(struct span text, struct addr *addr)
+{
+    const char *at = text.text;
+    const char *end = at + text.length;
+
+    for (int i = 0; i < 4; i++) {
+        if ((i > 0 && (at == end || *at++ != '.')) || at == end || *at < '0' || *at > '9')
+            return false;
+        int number = *at++ - '0';
+        while (number > 0 && number < 100 && at < end && *at >= '0' && *at <= '9')
+            number = 10 * number + (*at++ - '0');
+        if (number > 255)
+            return false;
+        addr->bytes[V4_OFFSET + i] = (uint8_t)number;
+    }
+    memcpy(addr->bytes, v4_prefix, V4_OFFSET);
+    return at == end;
+}
+
 bool addr_parse(struct span text, struct addr *addr)
 {
     char copy[ADDR_WRITTEN_SIZE];
 
+    if (text.length > 0 && parse_v4(text, addr))
+        return true;
     text = span_trim(text);
     if (text.length == 0 || text.length >= sizeof copy)
         return false;
@@ -75,27 +96,72 @@ struct addr addr_to_nat64(const struct addr *v4)
 
 static struct network network_around(const struct addr *addr, int bits)
 {
-    struct network network;
-    for (int i = 0; i < (int)sizeof addr->bytes; i++) {
-        const int kept = bits - 8 * i;
-        const uint8_t host = kept >= 8 ? 0 : (uint8_t)(0xff >> (kept > 0 ? kept : 0));
-        network.first.bytes[i] = (uint8_t)(addr->bytes[i] & ~host);
-        network.last.bytes[i] = (uint8_t)(addr->bytes[i] | host);
+    struct network network = {*addr, *addr};
+    const size_t whole = (size_t)bits / 8;
+
+    if (whole < sizeof addr->bytes) {
+        memset(network.first.bytes + whole, 0, sizeof addr->bytes - whole);
+        memset(network.last.bytes + whole, 0xff, sizeof addr->bytes - whole);
+        network.first.bytes[whole] = (uint8_t)(addr->bytes[whole] & ~(0xff >> bits % 8));
+        network.last.bytes[whole] = (uint8_t)(addr->bytes[whole] | 0xff >> bits % 8);
     }
     return network;
 }
 
-/* inet_ntop does this with sprintf, which is slow enough to show in a replay. */
-static void format_v4(const uint8_t *bytes, char *text)
+/* inet_ntop does these with sprintf, which takes thousands of instructions. Each returns the end,
+ * and adds no NUL. */
+static inline char *format_byte(unsigned byte, char *text)
+{
+    if (byte >= 100)
+        *text++ = (char)('0' + byte / 100);
+    if (byte >= 10)
+        *text++ = (char)('0' + byte / 10 % 10);
+    *text++ = (char)('0' + byte % 10);
+    return text;
+}
+
+static char *format_v4(const uint8_t *bytes, char *text)
 {
     for (int i = 0; i < 4; i++) {
-        if (bytes[i] >= 100)
-            *text++ = (char)('0' + bytes[i] / 100);
-        if (bytes[i] >= 10)
-            *text++ = (char)('0' + bytes[i] / 10 % 10);
-        *text++ = (char)('0' + bytes[i] % 10);
-        *text++ = i < 3 ? '.' : '\0';
+        text = format_byte(bytes[i], text);
+        *text++ = '.';
     }
+    return text - 1;
+}
+
+/* RFC 5952: the first of the longest runs of two or more zero groups is left out. */
+static char *format_v6(const uint8_t *bytes, char *text)
+{
+    unsigned groups[8];
+    int gap = -1;
+    int gap_length = 1;
+
+    for (int i = 0, run = 0; i < 8; i++) {
+        groups[i] = (unsigned)bytes[2 * i] << 8 | bytes[2 * i + 1];
+        run = groups[i] == 0 ? run + 1 : 0;
+        if (run > gap_length) {
+            gap = i + 1 - run;
+            gap_length = run;
+        }
+    }
+    if (gap == 0 && gap_length == 6) {
+        text[0] = text[1] = ':';
+        return format_v4(bytes + V4_OFFSET, text + 2);
+    }
+    for (int i = 0; i < 8; i++) {
+        if (i == gap) {
+            *text++ = ':';
+            *text++ = ':';
+            i += gap_length - 1;
+            continue;
+        }
+        if (i > 0 && (gap < 0 || i != gap + gap_length))
+            *text++ = ':';
+        for (int shift = 12; shift >= 0; shift -= 4)
+            if (shift == 0 || groups[i] >> shift != 0)
+                *text++ = "0123456789abcdef"[groups[i] >> shift & 0xf];
+    }
+    return text;
 }
 
 bool addr_is_loopback(const struct addr *addr)
@@ -110,15 +176,13 @@ char *addr_format(const struct addr *addr, int v4_bits, int v6_bits, char text[A
     const bool v4 = addr_is_v4(addr);
     const int bits = v4 ? ADDR_BITS - ADDR_V4_BITS + v4_bits : v6_bits;
     const struct addr first = bits < ADDR_BITS ? network_around(addr, bits).first : *addr;
+    char *end = v4 ? format_v4(first.bytes + V4_OFFSET, text) : format_v6(first.bytes, text);
 
-    if (v4)
-        format_v4(first.bytes + V4_OFFSET, text);
-    else
-        inet_ntop(AF_INET6, first.bytes, text, ADDR_TEXT_SIZE);
     if (bits < ADDR_BITS) {
-        const size_t length = strlen(text);
-        snprintf(text + length, ADDR_TEXT_SIZE - length, "/%d", v4 ? v4_bits : v6_bits);
+        *end++ = '/';
+        end = format_byte((unsigned)(v4 ? v4_bits : v6_bits), end);
     }
+    *end = '\0';
     return text;
 }
 

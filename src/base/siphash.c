@@ -41,11 +41,15 @@ uint64_t siphash(const uint8_t key[SIPHASH_KEY_SIZE], const void *data, size_t l
 
     for (; length >= 8; bytes += 8, length -= 8)
         mix(v, little_endian(bytes));
-    for (size_t i = 0; i < length; i++)
-        last |= (uint64_t)bytes[i] << 8 * i;
+    if (length > 0 && bytes != data)
+        last |= little_endian(bytes + length - 8) >> 8 * (8 - length);
+    else
+        for (size_t i = 0; i < length; i++)
+            last |= (uint64_t)bytes[i] << 8 * i;
     mix(v, last);
     v[2] ^= 0xff;
-    for (int i = 0; i < 3; i++)
-        mix(v, 0);
+    mix(v, 0);
+    mix(v, 0);
+    mix(v, 0);
     return v[0] ^ v[1] ^ v[2] ^ v[3];
 }

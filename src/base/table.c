@@ -24,9 +24,11 @@ void table_free(struct table *table)
     memset(table, 0, sizeof *table);
 }
 
-static uint32_t hash_of(const struct table *table, const char *key)
+struct table_key table_key(const struct table *table, const char *text)
 {
-    return (uint32_t)siphash(table->seed, key, strlen(key));
+    const size_t length = strlen(text);
+
+    return (struct table_key){text, (uint32_t)siphash(table->seed, text, length), (uint32_t)length};
 }
 
 static struct table_entry **bucket_of(const struct table *table, uint32_t hash)
@@ -34,21 +36,30 @@ static struct table_entry **bucket_of(const struct table *table, uint32_t hash)
     return &table->buckets[hash & (table->size - 1)];
 }
 
-struct table_entry *table_find(const struct table *table, const char *key)
+struct table_entry *table_find_key(const struct table *table, struct table_key key)
 {
-    if (table->count == 0)
-        return NULL;
-    const uint32_t hash = hash_of(table, key);
-    struct table_entry *entry = *bucket_of(table, hash);
-    while (entry != NULL && (entry->hash != hash || strcmp(entry->key, key) != 0))
+    struct table_entry *entry = *bucket_of(table, key.hash);
+
+    while (entry != NULL && (entry->hash != key.hash || strcmp(entry->key, key.text) != 0))
         entry = entry->next;
     return entry;
 }
 
+struct table_entry *table_find(const struct table *table, const char *key)
+{
+    return table->count > 0 ? table_find_key(table, table_key(table, key)) : NULL;
+}
+
 void table_add(struct table *table, struct table_entry *entry, const char *key)
 {
-    entry->key = key;
-    entry->hash = hash_of(table, key);
+    table_add_key(table, entry, table_key(table, key));
+}
+
+void table_add_key(struct table *table, struct table_entry *entry, struct table_key key)
+{
+    entry->key = key.text;
+    entry->hash = key.hash;
+    entry->key_length = key.length;
     struct table_entry **bucket = bucket_of(table, entry->hash);
     entry->next = *bucket;
     *bucket = entry;

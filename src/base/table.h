@@ -13,7 +13,13 @@
 struct table_entry {
     struct table_entry *next;
     const char *key;
-    uint32_t hash;
+    uint32_t hash, key_length;
+};
+
+/* A key with its hash, for a caller that uses one key several times. */
+struct table_key {
+    const char *text;
+    uint32_t hash, length;
 };
 
 struct table {
@@ -29,6 +35,9 @@ void table_free(struct table *table);
 struct table_entry *table_find(const struct table *table, const char *key);
 /* The key must not be there yet, and must live as long as the entry. */
 void table_add(struct table *table, struct table_entry *entry, const char *key);
+struct table_key table_key(const struct table *table, const char *text);
+struct table_entry *table_find_key(const struct table *table, struct table_key key);
+void table_add_key(struct table *table, struct table_entry *entry, struct table_key key);
 void table_remove(struct table *table, struct table_entry *entry);
 
 #endif

@@ -9,11 +9,6 @@
 
 #include "base/util.h"
 
-struct span span_of(const char *text)
-{
-    return (struct span){text, text != NULL ? strlen(text) : 0};
-}
-
 struct span span_trim(struct span span)
 {
     while (span.length > 0 && isspace((unsigned char)span.text[0])) {
@@ -113,14 +108,34 @@ size_t text_percent_decode(char *text, const char *keep)
     return (size_t)(out - text);
 }
 
+/* Most patterns have only plain characters and stars, and fnmatch is slow to start. After a
+ * mismatch it is enough to let the last star take one more character. */
 bool text_glob(const char *pattern, const char *text)
 {
-    /* Most texts differ from a pattern before its first wildcard, and fnmatch is slow to start. */
-    for (; *pattern != '*' && *pattern != '?' && *pattern != '[' && *pattern != '\\';
-         pattern++, text++)
-        if (*pattern != *text || *text == '\0')
-            return *pattern == *text;
-    return fnmatch(pattern, text, 0) == 0;
+    const char *after_star = NULL;
+    const char *resume = text;
+
+    for (;;) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            resume = text;
+            if (*pattern == '\0')
+                return true;
+        } else if (*pattern == '?' || *pattern == '[' || *pattern == '\\') {
+            return (after_star != NULL ? fnmatch(after_star - 1, resume, 0)
+                                       : fnmatch(pattern, text, 0)) == 0;
+        } else if (*pattern == *text) {
+            if (*text++ == '\0')
+                return true;
+            pattern++;
+        } else if (after_star != NULL && *resume != '\0' &&
+                   (resume = strchr(resume + 1, *after_star)) != NULL) {
+            pattern = after_star;
+            text = resume;
+        } else {
+            return false;
+        }
+    }
 }
 
 /* Edits between two short words, where swapping two neighbours counts as one. */

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define TEXT_BLANKS " \t"
 #define TEXT_DIGITS "0123456789"
@@ -18,7 +19,11 @@ struct span {
     size_t length;
 };
 
-struct span span_of(const char *text);
+static inline struct span span_of(const char *text)
+{
+    return (struct span){text, text != NULL ? strlen(text) : 0};
+}
+
 struct span span_trim(struct span span);
 bool span_equal(struct span a, struct span b);
 /* Compares without regard to letter case. */

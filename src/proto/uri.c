@@ -58,11 +58,29 @@ static char *with_slashes_merged(struct vars *vars, const char *path)
     return copy;
 }
 
+/* The length of a path with nothing to decode or normalise, as most are; else 0. */
+static size_t plain_length(const char *uri)
+{
+    const size_t length = strcspn(uri, "?#%");
+
+    if (*uri != '/' || uri[length] == '%')
+        return 0;
+    for (size_t i = 0; i < length; i++)
+        if (uri[i] == '/' && (uri[i + 1] == '/' || uri[i + 1] == '.'))
+            return 0;
+    return length;
+}
+
 static void read_requested(struct vars *vars, struct paths *paths)
 {
     const char *uri = vars_filled(vars, "REQUEST_URI");
     if (uri == NULL)
         return;
+    const size_t plain = plain_length(uri);
+    if (plain > 0) {
+        paths->requested = arena_copy(&vars->arena, uri, plain);
+        return;
+    }
     uri = without_origin(uri);
     const size_t length = strcspn(uri, "?#");
     char *path = arena_alloc(&vars->arena, length + 2);

@@ -14,13 +14,16 @@ struct limit_result tally_read(const struct tally *tally, const struct counter *
                                int64_t now_ms)
 {
     static const struct tally unused;
-    struct counter asked = *counter;
+    struct counter asked;
 
     /* A forced cost may be more than could ever fit, so no wait can be worked out for it. */
-    if (counter->action == ACTION_FORCE)
+    if (counter->action == ACTION_FORCE) {
+        asked = *counter;
         asked.cost = 1;
+        counter = &asked;
+    }
     struct limit_result result =
-        algorithm_of(counter->limit)->read(tally != NULL ? tally : &unused, &asked, now_ms);
+        algorithm_of(counter->limit)->read(tally != NULL ? tally : &unused, counter, now_ms);
     result.now_ms = now_ms;
     if (counter->action == ACTION_FORCE)
         result.wait_ms = 0;

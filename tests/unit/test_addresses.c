@@ -1,6 +1,7 @@
 /* Addresses, networks and sets of them. */
 #include "config.h"
 
+#include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -107,11 +108,52 @@ TEST(overlapping_networks_cover_exactly_their_union)
     arena_free(&arena);
 }
 
+TEST(ipv6_is_written_as_the_c_library_writes_it)
+{
+    static const unsigned values[] = {0x1, 0x20, 0x300, 0xabcd};
+    char ours[ADDR_TEXT_SIZE];
+    char theirs[ADDR_TEXT_SIZE];
+
+    for (unsigned filled = 0; filled < 4 * 256; filled++) {
+        struct addr addr = {{0}};
+        for (unsigned i = 0; i < 8; i++) {
+            const unsigned group = filled >> i & 1 ? values[(i + filled / 256) % 4] : 0;
+            addr.bytes[2 * i] = (uint8_t)(group >> 8);
+            addr.bytes[2 * i + 1] = (uint8_t)group;
+        }
+        /* C libraries differ on the obsolete form ::192.0.2.1. */
+        if (filled % 64 != 0)
+            assert_string_equal(addr_format(&addr, 32, 128, ours),
+                                inet_ntop(AF_INET6, addr.bytes, theirs, sizeof theirs));
+    }
+    assert_string_equal(reread("::", 32, 128), "::");
+    assert_string_equal(reread("::1", 32, 128), "::1");
+    assert_string_equal(reread("::c000:201", 32, 128), "::192.0.2.1");
+}
+
+TEST(ipv4_is_read_as_the_c_library_reads_it)
+{
+    static const char *const parts[] = {"0", "9", "99", "255", "256", "01", "1000", "", "1.1", "a"};
+    char text[64];
+    struct addr addr;
+    uint8_t bytes[4];
+
+    for (size_t n = 0; n < 10000; n++) {
+        snprintf(text, sizeof text, "%s.%s.%s.%s", parts[n % 10], parts[n / 10 % 10],
+                 parts[n / 100 % 10], parts[n / 1000]);
+        const bool valid = inet_pton(AF_INET, text, bytes) == 1;
+        assert_int_equal(addr_parse(span_of(text), &addr), valid);
+        assert_true(!valid || memcmp(addr.bytes + 12, bytes, 4) == 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(addresses_are_read_as_proxies_write_them),
         cmocka_unit_test(an_address_is_cut_to_its_family_s_prefix),
+        cmocka_unit_test(ipv6_is_written_as_the_c_library_writes_it),
+        cmocka_unit_test(ipv4_is_read_as_the_c_library_reads_it),
         cmocka_unit_test(a_doubtful_network_is_refused),
         cmocka_unit_test(a_set_of_all_ipv4_holds_no_ipv6),
         cmocka_unit_test(overlapping_networks_cover_exactly_their_union),

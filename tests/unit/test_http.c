@@ -152,8 +152,9 @@ TEST(a_missing_or_endless_head_is_bad)
 
 TEST(a_glob_matches_what_fnmatch_matches)
 {
-    static const char *const texts[] = {"",    "/", "/a",     "/ab",  "/a*", "/*b", "/?",
-                                        "/a?", "*", "/[ab]b", "/\\*", "/\\", "/[",  "/b"};
+    static const char *const texts[] = {
+        "",    "/",  "/a", "/ab",   "/a*", "/*b",  "/?",  "/a?", "*",      "/[ab]b", "/\\*",
+        "/\\", "/[", "/b", "/abab", "*ab", "*a*b", "**b", "*a?", "*b[a]b", "/aab",   "*/"};
 
     for (size_t p = 0; p < COUNT_OF(texts); p++)
         for (size_t t = 0; t < COUNT_OF(texts); t++)

@@ -185,10 +185,13 @@ static void take_line(void *context, const struct line *line)
     const char *mark = strchr(fields[FIELD_TARGET].text, '?');
     struct var items[16]; /* a power of two, as vars_add expects */
     struct vars vars = {.items = items};
+    int64_t scratch[KIB]; /* all that most lines need, so that they allocate nothing */
     struct limit_query query = {.count = 0};
     struct admission admission = {.query = &query,
                                   .question = admit_usual_question(traffic->ctl->conf)};
 
+    vars.arena.spare = (char *)scratch;
+    vars.arena.spare_size = sizeof scratch;
     traffic->first_ms = min64(traffic->first_ms, line->time_ms);
     traffic->last_ms = max64(traffic->last_ms, line->time_ms);
     traffic->has_hosts |= fields[FIELD_HOST].length > 0;

@@ -15,6 +15,7 @@
 #define ORDINARY_SHARE 8
 #define SCAN_BUCKETS 16384
 #define SCAN_KEYS 1000
+#define USUAL_COUNTERS 16
 
 struct entry {
     struct table_entry in_table;
@@ -55,7 +56,7 @@ struct memory *memory_new(int64_t budget)
 static size_t size_of(const struct entry *entry)
 {
     const size_t more = entry->tally.more_size;
-    return sizeof *entry + strlen(entry->key) + MALLOC_OVERHEAD +
+    return sizeof *entry + entry->in_table.key_length + MALLOC_OVERHEAD +
            (more ? more + MALLOC_OVERHEAD : 0);
 }
 
@@ -64,14 +65,14 @@ static struct queue *queue_of(struct memory *memory, const struct entry *entry)
     return entry->tally.refused_until_ms != 0 ? &memory->refused : &memory->ordinary;
 }
 
-static void enqueue(struct memory *memory, struct entry *entry)
+static inline void enqueue(struct memory *memory, struct entry *entry)
 {
     struct queue *queue = queue_of(memory, entry);
     list_append(&queue->entries, &entry->in_queue);
     queue->bytes += size_of(entry);
 }
 
-static void dequeue(struct memory *memory, struct entry *entry)
+static inline void dequeue(struct memory *memory, struct entry *entry)
 {
     if (memory->sweep == &entry->in_queue)
         memory->sweep = entry->in_queue.next;
@@ -93,14 +94,21 @@ static struct entry *oldest(const struct queue *queue)
                                        : CONTAINER_OF(queue->entries.next, struct entry, in_queue);
 }
 
+static void free_queue(struct queue *queue)
+{
+    LIST_EACH (at, &queue->entries) {
+        struct entry *entry = CONTAINER_OF(at, struct entry, in_queue);
+        free(entry->tally.more);
+        free(entry);
+    }
+}
+
 void memory_free(struct memory *memory)
 {
     if (memory == NULL)
         return;
-    LIST_EACH (at, &memory->ordinary.entries)
-        drop(memory, CONTAINER_OF(at, struct entry, in_queue));
-    LIST_EACH (at, &memory->refused.entries)
-        drop(memory, CONTAINER_OF(at, struct entry, in_queue));
+    free_queue(&memory->ordinary);
+    free_queue(&memory->refused);
     table_free(&memory->table);
     free(memory);
 }
@@ -110,9 +118,9 @@ size_t memory_used(const struct memory *memory)
     return memory->table.size * sizeof(void *) + memory->ordinary.bytes + memory->refused.bytes;
 }
 
-static struct entry *find(struct memory *memory, const char *key, int64_t now_ms)
+static struct entry *find_key(struct memory *memory, struct table_key key, int64_t now_ms)
 {
-    struct entry *entry = (struct entry *)table_find(&memory->table, key);
+    struct entry *entry = (struct entry *)table_find_key(&memory->table, key);
 
     if (entry == NULL || entry->tally.expires_ms >= now_ms)
         return entry;
@@ -120,27 +128,33 @@ static struct entry *find(struct memory *memory, const char *key, int64_t now_ms
     return NULL;
 }
 
-static struct entry *add(struct memory *memory, const char *key)
+static struct entry *find(struct memory *memory, const char *key, int64_t now_ms)
 {
-    const size_t size = strlen(key) + 1;
-    struct entry *entry = calloc(1, sizeof *entry + size);
+    return find_key(memory, table_key(&memory->table, key), now_ms);
+}
+
+/* The caller fills in the tally, and then enqueues it. */
+static struct entry *add(struct memory *memory, struct table_key key)
+{
+    struct entry *entry = malloc(sizeof *entry + key.length + 1);
 
     if (entry != NULL) {
-        table_add(&memory->table, &entry->in_table, memcpy(entry->key, key, size));
-        enqueue(memory, entry);
+        entry->tally = (struct tally){.more = NULL};
+        key.text = memcpy(entry->key, key.text, key.length + 1);
+        table_add_key(&memory->table, &entry->in_table, key);
     }
     return entry;
 }
 
-static void update(struct memory *memory, struct counter *counter, bool charged, int64_t now_ms)
+static void update(struct memory *memory, struct counter *counter, struct table_key key,
+                   bool charged, int64_t now_ms)
 {
-    struct entry *entry = find(memory, counter->key, now_ms);
+    struct entry *entry = find_key(memory, key, now_ms);
 
-    if (entry == NULL && charged)
-        entry = add(memory, counter->key);
-    if (entry == NULL)
+    if (entry != NULL)
+        dequeue(memory, entry);
+    else if (!charged || (entry = add(memory, key)) == NULL)
         return;
-    dequeue(memory, entry);
     tally_update(&entry->tally, counter, charged, now_ms);
     enqueue(memory, entry);
     if (counter->result.reset_ms == 0)
@@ -180,9 +194,14 @@ static void trim(struct memory *memory, size_t added, int64_t now_ms)
 
 void memory_decide(struct memory *memory, struct limit_query *query, int64_t now_ms)
 {
+    struct table_key keys[USUAL_COUNTERS]; /* so that each is hashed only once */
+
     for (size_t i = 0; i < query->count; i++) {
         struct counter *counter = &query->counters[i];
-        const struct entry *entry = find(memory, counter->key, now_ms);
+        const struct table_key key = table_key(&memory->table, counter->key);
+        const struct entry *entry = find_key(memory, key, now_ms);
+        if (i < USUAL_COUNTERS)
+            keys[i] = key;
         counter->result = tally_read(entry != NULL ? &entry->tally : NULL, counter, now_ms);
     }
     const bool refused = limit_query_worst(query, MODE_ENFORCE) != NULL;
@@ -190,7 +209,9 @@ void memory_decide(struct memory *memory, struct limit_query *query, int64_t now
         struct counter *counter = &query->counters[i];
         const bool charged = counter_is_charged(query, counter, refused);
         if (counter->action != ACTION_PEEK)
-            update(memory, counter, charged, now_ms);
+            update(memory, counter,
+                   i < USUAL_COUNTERS ? keys[i] : table_key(&memory->table, counter->key), charged,
+                   now_ms);
     }
     trim(memory, query->count, now_ms);
 }
@@ -224,12 +245,11 @@ bool memory_set(struct memory *memory, const char *key, const char *text, int64_
     char *copy = strdup(text);
 
     memory_forget(memory, key, now_ms);
-    struct entry *entry = copy != NULL ? add(memory, key) : NULL;
+    struct entry *entry = copy != NULL ? add(memory, table_key(&memory->table, key)) : NULL;
     if (entry == NULL) {
         free(copy);
         return false;
     }
-    dequeue(memory, entry);
     entry->tally = (struct tally){.expires_ms = ms > 0 ? now_ms + ms : INT64_MAX,
                                   .refused_until_ms = ms > 0 ? now_ms + ms : INT64_MAX,
                                   .more = copy,
