@@ -2,6 +2,7 @@
 """How fast `stintctl replay` reads a log, beside GoAccess on the same file.
 
     bench/replay.py [--build build/release] [--lines 1000000] [--runs 3] [--cpu]
+    bench/replay.py --instructions
 
 The log is made up, from a fixed seed: the combined format, 50 requests a second, one line in
 twenty up to 30 s late. Half the requests come from 20,000 regular clients of very unequal weight,
@@ -132,7 +133,11 @@ def main() -> int:
     parser.add_argument("--lines", type=int, default=1000000, help="the long log has ten times")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--cpu", action="store_true", help="judge by CPU time, on a busy machine")
+    parser.add_argument("--instructions", action="store_true", help="only count those of a line")
     options = parser.parse_args()
+    if options.instructions:
+        print(f"{instructions_per_line(options.build):,.0f} instructions a line")
+        return 0
     lines, runs = options.lines, options.runs
     if not shutil.which("goaccess"):
         sys.exit("GoAccess is missing: install the package goaccess")

@@ -71,7 +71,7 @@ void facts_init(struct facts *facts, const struct conf *conf, struct vars *vars,
 
 bool facts_address_in(const struct facts *facts, const struct netset *set)
 {
-    if (!facts->has_address)
+    if (!set->given || !facts->has_address)
         return false;
     if (netset_contains(set, &facts->address))
         return true;

@@ -27,7 +27,7 @@ static bool path_holds(const struct paths *paths, const struct strings *patterns
         return true;
     /* WordPress and MediaWiki read REQUEST_URI as it is, so /search/a/../../b is a search. */
     return stance == MATCH_WIDELY &&
-           ((strcmp(paths->requested, paths->served) != 0 &&
+           ((paths->requested != paths->served && strcmp(paths->requested, paths->served) != 0 &&
              any_glob(patterns, paths->requested)) ||
             (paths->literal != NULL && any_glob(patterns, paths->literal)));
 }
@@ -133,7 +133,7 @@ static bool own_conditions_hold(struct facts *facts, const struct conditions *co
            (c->visitor == VISITOR_ANY || visitor_known(facts) == (c->visitor == VISITOR_KNOWN)) &&
            (c->when.count == 0 || any_match(facts, &c->when, c->site, stance)) &&
            (c->plans.count == 0 || plan_holds(facts, &c->plans)) &&
-           !any_match(facts, &c->unless, c->site, opposite) &&
+           (c->unless.count == 0 || !any_match(facts, &c->unless, c->site, opposite)) &&
            (c->key == KEY_ANY || key_holds(facts, c->key));
 }
 
