@@ -110,9 +110,15 @@ void overrides_seal(struct overrides *list, int64_t wall_ms)
         else
             note_size(list, &override.network);
     }
-    list->count = kept;
     if (kept > 0)
         qsort(list->items, kept, sizeof *list->items, compare);
+    list->count = min_size(kept, 1);
+    for (size_t i = 1; i < kept; i++) {
+        if (strcmp(list->items[i].member, list->items[list->count - 1].member) == 0)
+            free(list->items[i].member);
+        else
+            list->items[list->count++] = list->items[i];
+    }
 }
 
 const char *overrides_set(struct overrides *list, const char *member, int64_t ms, int64_t wall_ms)

@@ -40,7 +40,7 @@ struct overrides {
 
 /* A member of another form is left out. False if memory runs out. */
 bool overrides_add(struct overrides *list, const char *member, int64_t ends_ms);
-/* Also drops those that have ended. */
+/* Also drops those that have ended, and repeats. */
 void overrides_seal(struct overrides *list, int64_t wall_ms);
 /* In a sealed list, lets one last for `ms` from now; 0 lifts it. Returns NULL, or what is wrong. */
 const char *overrides_set(struct overrides *list, const char *member, int64_t ms, int64_t wall_ms);

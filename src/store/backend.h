@@ -38,6 +38,8 @@ struct operation {
     struct limit_query *query;
     const char *key;
     int64_t ms, number;
+    /* With a `number` above 0, a read of these may stop after about that many and move `cursor` on.
+     * It is then to be run again, until that is 0 once more. */
     struct overrides *overrides;
     const struct redis_command *command;
     /* A scan visits some of the keys that start with `starting`, on the server that has `key`, and

@@ -9,12 +9,19 @@
 #define READ_EVERY_MS 800
 #define STALE_AFTER_MS SECOND_MS
 #define QUIET_AFTER_MS (10 * SECOND_MS)
+/* A read that nobody waits for takes this many at a time, so as not to hold up the requests. */
+#define PAGE 1000
 
 static void on_read(struct operation *read)
 {
     struct override_sync *sync = CONTAINER_OF(read, struct override_sync, read);
 
     breaker_note(sync->breaker, read);
+    if (read->outcome == STORE_DONE && read->cursor != 0 && !sync->breaker->retired) {
+        task_wake(&sync->task);
+        return;
+    }
+    read->cursor = 0;
     if (read->outcome == STORE_DONE && !sync->breaker->retired) {
         const struct overrides old = *sync->list;
         *sync->list = sync->incoming;
@@ -35,15 +42,21 @@ static void on_read(struct operation *read)
     task_wake_at(&sync->task, sync->due_ms);
 }
 
+static void read_page(struct override_sync *sync)
+{
+    if (backend_start(sync->breaker->backend, &sync->read))
+        on_read(&sync->read);
+}
+
 static void start_read(struct override_sync *sync, int64_t now_ms, bool stale)
 {
-    if (sync->read.outcome == STORE_PENDING || sync->breaker->retired ||
+    if (sync->read.outcome == STORE_PENDING || sync->read.cursor != 0 || sync->breaker->retired ||
         breaker_is_open_for(sync->breaker, sync->key))
         return;
     sync->due_ms = now_ms + READ_EVERY_MS;
     sync->stale = stale;
-    if (backend_start(sync->breaker->backend, &sync->read))
-        on_read(&sync->read);
+    sync->read.number = stale ? 0 : PAGE;
+    read_page(sync);
 }
 
 static void on_timer(void *context)
@@ -51,7 +64,9 @@ static void on_timer(void *context)
     struct override_sync *sync = context;
     const int64_t now_ms = clock_steady_ms();
 
-    if (now_ms < sync->due_ms)
+    if (sync->read.cursor != 0 && sync->read.outcome != STORE_PENDING)
+        read_page(sync);
+    else if (now_ms < sync->due_ms)
         task_wake_at(&sync->task, sync->due_ms);
     else if (now_ms < sync->wanted_ms + QUIET_AFTER_MS)
         start_read(sync, now_ms, false);

@@ -153,6 +153,29 @@ TEST(a_full_file_keeps_its_size_its_refusals_and_its_manual_bans)
     store->ops->destroy(store);
 }
 
+TEST(manual_bans_take_only_their_share_and_are_read_in_pages)
+{
+    struct backend *store = new_file(ticking);
+    struct overrides list = {0};
+    char member[32];
+    struct operation set = {.kind = OP_SET_OVERRIDE, .key = member, .ms = DAY_MS};
+    struct operation read = {.kind = OP_READ_OVERRIDES, .overrides = &list, .number = 100};
+    size_t count = 0;
+    size_t pages = 0;
+
+    do
+        snprintf(member, sizeof member, "ban:key=%zu", count);
+    while (backend_start(store, &set) && set.outcome == STORE_DONE && ++count < OVERRIDES_MAX);
+    assert_non_null(strstr(set.cause, "raise memory"));
+    do
+        read = run(store, read);
+    while (++pages < count && read.cursor != 0);
+    assert_int_equal(list.count, count);
+    assert_int_equal(pages, (count + 99) / 100);
+    overrides_free(&list);
+    store->ops->destroy(store);
+}
+
 TEST(a_client_is_not_refused_for_longer_after_the_clock_is_set_back)
 {
     struct backend *store = new_file(ticking);
@@ -224,6 +247,7 @@ int main(void)
         cmocka_unit_test(values_in_memory),
         cmocka_unit_test(values_in_a_file),
         cmocka_unit_test(a_full_file_keeps_its_size_its_refusals_and_its_manual_bans),
+        cmocka_unit_test(manual_bans_take_only_their_share_and_are_read_in_pages),
         cmocka_unit_test(a_client_is_not_refused_for_longer_after_the_clock_is_set_back),
     };
 

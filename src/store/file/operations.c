@@ -165,10 +165,15 @@ static void add_override(void *context, const struct record *record)
 
 static int read_overrides(struct work *work)
 {
-    overrides_free(work->operation->overrides);
-    const int error = records_scan(work->database, RECORD_OVERRIDE, &(uint64_t){0}, OVERRIDES_MAX,
+    struct operation *operation = work->operation;
+    const int error = records_scan(work->database, RECORD_OVERRIDE, &operation->cursor,
+                                   operation->number > 0 ? (size_t)operation->number : SIZE_MAX,
                                    add_override, work);
-    overrides_seal(work->operation->overrides, work->now_ms);
+
+    if (error != 0)
+        overrides_free(operation->overrides);
+    else if (operation->cursor == 0)
+        overrides_seal(operation->overrides, work->now_ms);
     return error;
 }
 

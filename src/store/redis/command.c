@@ -11,6 +11,9 @@
 
 #define TIME_MAX_MS (INT64_C(1) << 47)
 #define WORDS_MAX 8
+/* Pages of overrides are taken by rank, from the latest end down. They overlap, so that none is
+ * skipped when some are lifted between two pages. */
+#define OVERLAP 50
 
 extern const unsigned char embedded_read_clock_lua[], embedded_set_override_lua[];
 
@@ -71,6 +74,13 @@ static bool read_clock(struct operation *operation, const redisReply *reply)
     return true;
 }
 
+static int64_t end_of_page(const struct operation *operation)
+{
+    return operation->number > 0
+               ? min64((int64_t)operation->cursor + operation->number + OVERLAP, OVERRIDES_MAX)
+               : OVERRIDES_MAX;
+}
+
 static bool read_members(struct operation *operation, const redisReply *reply)
 {
     if (!reply_is_texts(reply) || reply->elements % 2 != 0 || reply->elements / 2 > OVERRIDES_MAX)
@@ -83,7 +93,12 @@ static bool read_members(struct operation *operation, const redisReply *reply)
         if (!overrides_add(operation->overrides, reply->element[i]->str, ends_ms))
             return false;
     }
-    overrides_seal(operation->overrides, clock_wall_ms());
+    const int64_t end = end_of_page(operation);
+    const bool more =
+        end < OVERRIDES_MAX && (int64_t)(operation->cursor + reply->elements / 2) == end;
+    operation->cursor = more ? (uint64_t)(end - OVERLAP) : 0;
+    if (!more)
+        overrides_seal(operation->overrides, clock_wall_ms());
     return true;
 }
 
@@ -107,6 +122,7 @@ size_t commands_for(const struct operation *operation, const char *list, struct 
 {
     const char *key = operation->key;
     const char *ms = arena_printf(arena, "%" PRId64, operation->ms);
+    size_t count = 0;
 
     switch (operation->kind) {
     case OP_GET:
@@ -123,10 +139,13 @@ size_t commands_for(const struct operation *operation, const char *list, struct 
                        arena_printf(arena, "%" PRIu64, operation->cursor),
                        arena_join(arena, operation->starting, "*", JOIN_END), JOIN_END);
     case OP_READ_OVERRIDES:
-        return compose(commands, arena, read_clock, "EVAL", (const char *)embedded_read_clock_lua,
-                       "1", list, JOIN_END) +
-               compose(commands + 1, arena, read_members, "ZRANGE", list, "-10000", "-1",
-                       "WITHSCORES", JOIN_END);
+        if (operation->cursor == 0)
+            count = compose(commands, arena, read_clock, "EVAL",
+                            (const char *)embedded_read_clock_lua, "1", list, JOIN_END);
+        return count + compose(commands + count, arena, read_members, "ZRANGE", list,
+                               arena_printf(arena, "-%" PRId64, end_of_page(operation)),
+                               arena_printf(arena, "-%" PRIu64, operation->cursor + 1),
+                               "WITHSCORES", JOIN_END);
     case OP_SET_OVERRIDE:
         if (operation->ms == 0)
             return compose(commands, arena, read_number, "ZREM", list, key, JOIN_END);

@@ -94,7 +94,7 @@ def test_the_old_list_of_bans_serves_while_the_new_one_comes(site):
     redis = site.redis(tcp=True)
     ends = int(time.time() + 3600) * 1000
     redis.client.zadd("ratelimit:overrides",
-                      {f"ban:ip=10.200.{n >> 8}.{n & 255}": ends for n in range(10_000)})
+                      {f"ban:ip=10.200.{n >> 8}.{n & 255}": ends + n for n in range(10_000)})
     relay = Relay(site, redis.address)
     gateway = start(site, "stintd", f"[redis]\nserver = {relay.address}\ntimeout = 20s")
     assert gateway.get(addr="10.200.0.1").status == 429
@@ -106,7 +106,11 @@ def test_the_old_list_of_bans_serves_while_the_new_one_comes(site):
         request.close()
         time.sleep(0.02)
     assert [gateway.get(addr=addr).status for addr in ("10.200.0.1", "192.0.2.1")] == [429, 200]
-    redis.client.zadd("ratelimit:overrides", {"ban:ip=192.0.2.1": ends + 1})
+    redis.client.zadd("ratelimit:overrides", {"ban:ip=192.0.2.1": ends + 10_000})
     released.set()
     wait_until(lambda: gateway.get().status == 429, "the new ban")
     assert changes(gateway) == []
+    # That copy came in pages, none of which kept Redis long, and it lacks nobody at their seams.
+    assert redis.calls("zrange") >= 11
+    banned = [1, 9999, *(seam + n for seam in range(1000, 10_000, 1000) for n in range(-2, 3))]
+    assert {gateway.get(addr=f"10.200.{n >> 8}.{n & 255}").status for n in banned} == {429}
