@@ -89,5 +89,10 @@ redisAsyncContext *lookup_dial(const struct endpoint *endpoint, size_t index)
         return redisAsyncConnectUnix(endpoint->host);
     getnameinfo((const struct sockaddr *)&address->storage, address->length, host, sizeof host,
                 NULL, 0, NI_NUMERICHOST);
-    return redisAsyncConnect(host, endpoint->port);
+    redisAsyncContext *context = redisAsyncConnect(host, endpoint->port);
+    /* A load balancer may drop an idle connection without a word, and the next call would time out.
+     */
+    if (context != NULL && context->err == 0)
+        redisEnableKeepAlive(&context->c);
+    return context;
 }

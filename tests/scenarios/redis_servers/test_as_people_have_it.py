@@ -2,6 +2,7 @@
 import collections
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -125,3 +126,18 @@ def test_min_replicas_to_write_holds_from_the_version_that_the_manual_names(site
         assert redis.keys() == []
     else:
         assert len(redis.keys()) == 1
+
+
+def test_an_idle_connection_is_kept_alive_for_the_load_balancers_that_drop_it(site):
+    redis = site.redis(tcp=True)
+    gateway = start(site, "stintd", LIMIT, redis=redis)
+    assert gateway.get().status == 200
+    [ours] = [client["addr"] for client in redis.client.client_list()
+              if client["cmd"].startswith(("eval", "zrange"))]
+    port = f":{int(ours.split(':')[1]):04X}"
+
+    def timers():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        return [row[5][:2] for row in rows if row[1].endswith(port) and row[3] == "01"]
+
+    wait_until(lambda: "02" in timers(), "Linux's keepalive timer")
