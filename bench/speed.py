@@ -23,7 +23,7 @@ if __name__ == "__main__" and "STINTD_BUILD" not in os.environ and "--help" not 
     os.environ["STINTD_BUILD"] = str(TOP / "build/bench")
 
 # These need the packages, and read STINTD_BUILD.
-from traffic import load, stacks  # noqa: E402
+from traffic import load, modules, stacks  # noqa: E402
 from harness import Site, programs  # noqa: E402
 
 Samples = dict[str, list[load.Sample]]
@@ -37,6 +37,7 @@ IDLE, ASLEEP = "flood: lighttpd, stintd", "flood: lighttpd, stintd, workers asle
 REDIS_KEYS = "lighttpd, stintd, keys in Redis"
 FCGIWRAP, CGI = "CGI: lighttpd, fcgiwrap", "CGI: lighttpd, stintd"
 CGI_KEYS = "CGI: lighttpd, stintd, a million keys"
+MOD_PHP, MODULE = "mod_php, no limiter", "mod_php, mod_stintd, memory store"
 # nginx cannot cap its connections without failing requests, and each one that it keeps holds a
 # worker. So it keeps fewer than there are workers.
 FEW_KEPT = f"keepalive {stacks.WORKERS // 2};"
@@ -67,6 +68,11 @@ def groups(clients: int) -> list[dict[str, Start]]:
          "Apache, stint.fcgi as plain CGI": lambda site: s.stint_fcgi(site, resident=False),
          "Apache, stint.fcgi as plain CGI, state file":
          lambda site: s.stint_fcgi(site, resident=False, state=True)},
+        {MOD_PHP: modules.mod_php,
+         MODULE: modules.mod_stintd,
+         f"{MODULE}, running": lambda site: modules.mod_stintd(site, "running = 100"),
+         "mod_php, mod_stintd, Redis": lambda site: modules.mod_stintd(site, in_redis=True),
+         "mod_php, mod_evasive": modules.mod_evasive},
         {LUA_FLOOD: lambda site: s.flooded(s.nginx_lua(site, quota=10)),
          FLOOD: lambda site: s.flooded(s.stintd(site, "nginx", quota=10)),
          IDLE: lambda site: s.flooded(s.stintd(site, "lighttpd", quota=1000)),
@@ -134,6 +140,7 @@ def print_targets(samples: Samples, idle_mb: float, busy_mb: float) -> None:
         ("A flood behind nginx, to Lua + Redis", FLOOD, LUA_FLOOD, "rate", "at least", 1.5),
         ("A tiny CGI, to fcgiwrap with no limiter", CGI, FCGIWRAP, "rate", "at least", 1.1),
         ("The same with a million keys", CGI_KEYS, FCGIWRAP, "rate", "at least", 1.1),
+        ("mod_php with mod_stintd, to no limiter", MODULE, MOD_PHP, "rate", "at least", 0.8),
         ("Crowded, to one limit", CROWD, KEPT, "rate", "at least", 0.8),
         ("Redis's CPU for a decision, to the bare script", NGINX, lua, "redis_us", "at most", 1.3),
         ("The same, only the time inside the script", NGINX, lua, "script_us", "at most", 1.3),

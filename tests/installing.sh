@@ -11,7 +11,8 @@ make_system() {
     [ ! -e "$work/system.done" ] || return 0
     rm -rf "$work/system"
     packages="gcc libc6-dev make autoconf automake git libevent-dev libfcgi-dev libhiredis-dev
-        libiniparser-dev libmd-dev zlib1g-dev lighttpd cgit redis-server curl logrotate systemd"
+        libiniparser-dev libmd-dev zlib1g-dev lighttpd cgit redis-server curl logrotate systemd
+        apache2"
     release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $release" |
@@ -22,12 +23,12 @@ make_system() {
 }
 
 make_package() {
-    rm -rf "$work/source" "$work"/stintd_* "$work"/stintd-dbgsym_*
+    rm -rf "$work/source" "$work"/stintd_* "$work"/stintd-dbgsym_* "$work"/libapache2-*
     mkdir "$work/source"
     tar -xzf "$work"/given/stintd-*.tar.gz -C "$work/source" --strip-components=1
     (cd "$work/source" && dpkg-buildpackage --no-sign)
     lintian --allow-root --fail-on error "$work"/stintd_*.changes
-    cp "$work"/stintd_*.deb "$work/given"
+    cp "$work"/stintd_*.deb "$work"/libapache2-mod-stintd_*.deb "$work/given"
 }
 
 # Whatever it writes or starts is gone with its namespaces.

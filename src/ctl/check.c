@@ -129,12 +129,17 @@ static void check_readable(struct checkup *checkup, const char *path)
                      checkup->gateway.name, path, obstacle);
 }
 
-static void check_verdicts(struct checkup *checkup)
+static void check_verdicts(struct checkup *checkup, const struct account *web)
 {
     checkup->subject = "handlers";
     checkup_note(checkup, GRADE_OK,
                  "none forwards, so the daemon only gives verdicts, to mod_stintd or to "
                  "lighttpd's authorizer");
+    if (web->name != NULL && text_equal(web->name, checkup->gateway.name))
+        checkup_note(checkup, GRADE_WARNING,
+                     "the daemon runs as %s, so a page in mod_php can stop it or lift bans; give "
+                     "it a user of its own, and set listen_group",
+                     web->name);
 }
 
 static void check_set_up(struct checkup *checkup, struct account *web)
@@ -160,7 +165,7 @@ static void check_set_up(struct checkup *checkup, struct account *web)
     for (size_t i = 0; i < conf->handler_count; i++)
         checkup_handler(checkup, &conf->handlers[i]);
     if (conf->role != CONF_FOR_ONESHOT && admit_usual_question(conf).kind != QUESTION_FORWARD)
-        check_verdicts(checkup);
+        check_verdicts(checkup, web);
 }
 
 static void take_headers(struct ctl *ctl, struct fetch *fetch)

@@ -133,6 +133,21 @@ stintctl reload
 kill $!
 wait $!
 
+if [ "$way" = package ]; then
+    echo "The Apache module, which does nothing until a2enmod"
+    /etc/init.d/lighttpd stop
+    dpkg -i /given/libapache2-mod-stintd_*.deb
+    [ ! -e /etc/apache2/mods-enabled/stintd.load ]
+    a2enmod cgid stintd
+    /etc/init.d/stintd start
+    /etc/init.d/apache2 restart
+    limits_cgit 127.0.0.5
+    /etc/init.d/apache2 stop
+    /etc/init.d/stintd stop
+    dpkg --purge libapache2-mod-stintd
+    apachectl configtest
+fi
+
 echo "Installing again keeps the configuration, and removing leaves only that"
 cp "$etc/stintd.ini" /tmp/edited.ini
 if [ "$way" = package ]; then

@@ -41,7 +41,7 @@ def sanitizer() -> dict[str, str]:
 
 
 def apache(site: Site, config: str = ON, *, mpm: str = "prefork", workers: int = 4,
-           modules: Iterable[str] = (), wrapper: Sequence[object] = (),
+           modules: Iterable[str] = (), wrapper: Sequence[object] = (), php_ini: str = "",
            **options: Any) -> WebServer:
     """Under prefork, it runs *.php in mod_php. `wrapper` is a command that starts Apache."""
     site.folder("html")
@@ -50,7 +50,8 @@ def apache(site: Site, config: str = ON, *, mpm: str = "prefork", workers: int =
     config = site.localize(config.replace("{address}", address))
     usual = f"TypesConfig /dev/null\n{WORKERS[mpm].format(workers)}MaxRequestWorkers {workers}\n"
     if mpm == "prefork":
-        # An empty php.ini, and no extensions: PHP loads them in a way that ASan refuses.
+        # Not the system's extensions: PHP loads them in a way that ASan refuses.
+        (home / "php.ini").write_text(php_ini)
         usual += f"LoadModule php_module {mod_php()}\nPHPIniDir {home}\n{PHP}"
     plain = webservers.apache(home, address, usual + config,
                               [*MODULES, "cgi" if mpm == "prefork" else "cgid", *modules])

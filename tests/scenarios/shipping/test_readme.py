@@ -1,11 +1,12 @@
 """The README's set-up works as written, and the manual's links lead somewhere."""
+import grp
 import re
 import textwrap
 
 import pytest
 
-from harness import account, programs
-from harness.setups import web_server
+from harness import account, manual, module, programs
+from harness.setups import DIRECT
 
 README = (programs.SOURCE / "README.md").read_text()
 
@@ -17,11 +18,19 @@ def shown(language):
 
 @pytest.mark.parametrize("server", ["apache", "lighttpd"])
 def test_a_site_is_watched_and_then_limited(site, server):
-    site.php_fpm()
     site.write("html/index.php", "<?php echo 'page';")
     site.cgi("a.cgi", r"printf 'Content-Type: text/plain\n\nprogram'")
-    gateway = site.stintd(shown("ini").replace("www-data", account.USER.pw_name))
-    web = web_server(site, server, shown(server))
+    gateway = site.stintd(shown("ini").replace("= stintd", f"= {account.USER.pw_name}")
+                          .replace("www-data", grp.getgrgid(account.USER.pw_gid).gr_name))
+    if server == "apache":
+        web = module.apache(site, shown(server))
+        snippet = (programs.SOURCE / "etc/apache/module.conf").read_text()
+        assert snippet.endswith("\n\n" + manual.block("apache", "The module"))
+    else:
+        site.php_fpm()
+        own = DIRECT["lighttpd-direct"][1].replace("fastcgi.server =", "fastcgi.server +=")
+        web = site.lighttpd(shown(server) + own)
+    assert site.stintctl(gateway.ini, "check", f"{web.url}/index.php").returncode == 0
     assert web.get("/cgi-bin/a.cgi").text == "program"
     assert web.statuses(121) == [200] * 121
     gateway.log.wait_for("event=refused .*mode=watch")

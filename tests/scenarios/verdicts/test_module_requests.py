@@ -182,6 +182,7 @@ def test_stintctl_takes_a_configuration_without_a_handler(site):
     ini = site.stintd("[limit pages]\npath = /index.php*\nrate = 1/hour").ini
     done = site.stintctl(ini, "check", "--web-user", process.account.USER.pw_name)
     assert done.returncode == 0 and "mod_stintd" in done.stdout
+    assert "give it a user of its own" in done.stdout
     assert "no [handler NAME]" in site.stintctl(ini, "check", "--stint-fcgi").stdout
     told = site.stintctl(ini, "explain", "192.0.2.1", "/?s=x").stdout
     assert "the web server runs the page" in told and "for /index.php" in told
