@@ -8,6 +8,7 @@
 #include "admit/builtin.h"
 #include "admit/cors.h"
 #include "admit/match.h"
+#include "admit/shield/visit.h"
 #include "proto/set_cookie.h"
 
 static bool undecided(const struct admission *admission)
@@ -228,6 +229,18 @@ static void judge_key(struct admission *admission)
         admit_refuse(admission, DECISION_PREFLIGHT, 204, NULL);
 }
 
+/* The shield has to learn when the page ends, which an authorizer is not told. */
+static void find_shield(struct admission *admission)
+{
+    const struct question *question = &admission->question;
+
+    if (admission->facts.conf->shield_count > 0 && admission->exemption == EXEMPT_NOT &&
+        (admission->handler == NULL || admission->handler->kind != HANDLER_BUILTIN) &&
+        (question->kind == QUESTION_FORWARD ||
+         (question->from_module && question->kind != QUESTION_PASSWORD)))
+        admission->shield = visit_shield(&admission->facts);
+}
+
 bool admit_plan(struct admission *admission, const struct overrides *overrides)
 {
     struct facts *facts = &admission->facts;
@@ -248,6 +261,7 @@ bool admit_plan(struct admission *admission, const struct overrides *overrides)
                                             .rule = admission->block->name});
     find_block(admission, MODE_WATCH);
     add_claims(admission, MODE_WATCH);
+    find_shield(admission);
     if (facts->vars->arena.failed)
         admit_refuse(admission, DECISION_OVERLOADED, 503, "out of memory");
     return undecided(admission);

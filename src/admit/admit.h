@@ -32,8 +32,9 @@ struct admission {
     struct claim *claims;            /* of the limits that apply; the enforced ones come first */
     size_t claim_count;
     const struct block
-        *block;    /* the first that holds, or else the first that would but only watches */
-    bool admitted; /* no limit refused it, though the quota page still may */
+        *block; /* the first that holds, or else the first that would but only watches */
+    const struct shield_conf *shield; /* that it must pass, or NULL */
+    bool admitted;                    /* no limit refused it, though the quota page still may */
     struct decision decision;
 };
 

@@ -10,6 +10,8 @@ enum decision_kind {
     DECISION_BAN,        /* a limit has banned the client */
     DECISION_MANUAL_BAN, /* the administrator has */
     DECISION_CAP,        /* no slot is free */
+    DECISION_SHIELD,     /* the site is overloaded, and others rank higher */
+    DECISION_CONFIRM,    /* the shield's button, which leads back to the page */
     DECISION_DENIED,     /* the address is in `deny` */
     DECISION_BLOCKED,    /* a [block] holds */
     DECISION_FORBIDDEN,  /* a page for staff, asked for by someone else */
@@ -34,6 +36,8 @@ struct decision {
     int64_t now_ms, wait_ms;
     const struct limit *limit;     /* NULL for a manual ban */
     const struct counter *counter; /* NULL for that, and for a cap */
+
+    const struct shield_answer *shield; /* for the shield's two kinds; else NULL */
 };
 
 /* Whether it is a refusal that the client can wait out. */

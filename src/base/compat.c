@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <grp.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -181,4 +182,18 @@ struct tm *compat_gmtime(int64_t seconds, struct tm *parts)
                          .tm_min = of_day / 60 % 60,
                          .tm_sec = of_day % 60};
     return parts;
+}
+
+int compat_cores(void)
+{
+    long cores = 0;
+
+#if defined HAVE_SCHED_GETAFFINITY && defined CPU_COUNT
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) == 0)
+        cores = CPU_COUNT(&set);
+#elif defined _SC_NPROCESSORS_ONLN
+    cores = sysconf(_SC_NPROCESSORS_ONLN);
+#endif
+    return cores > 0 ? (int)cores : 2;
 }

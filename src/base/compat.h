@@ -40,6 +40,8 @@ bool compat_init_groups(const char *user, gid_t group);
 /* When a file's content and its status last changed, as numbers that are only good to compare. */
 int64_t compat_modified_ns(const struct stat *status);
 int64_t compat_changed_ns(const struct stat *status);
+/* How many processors this process may use; 2 if the system does not say. */
+int compat_cores(void);
 size_t compat_strnlen(const char *text, size_t most);
 /* As gmtime_r, from the year 1 on, but also past 2038 where time_t ends there. Returns `parts`. */
 struct tm *compat_gmtime(int64_t seconds, struct tm *parts);

@@ -123,6 +123,10 @@ void check_configuration(struct loader *loader, const char *path)
             check_limit(loader, section);
         else if (section->kind == SECTION_SITE)
             check_site(loader, section);
+        else if (section->kind == SECTION_SHIELD)
+            check_shield(loader, section);
+        else if (section->kind == SECTION_LOGIN)
+            check_login(loader, section);
     }
     if (conf->handler_count == 0 && loader->report->errors == 0 &&
         (loader->section_count == 0 || conf->role == CONF_FOR_ONESHOT))

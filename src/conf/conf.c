@@ -37,6 +37,12 @@ static void *new_object(struct conf *conf, const struct section *section)
     case SECTION_BLOCK:
         conf->blocks[conf->block_count].name = section->name;
         return &conf->blocks[conf->block_count++];
+    case SECTION_SHIELD:
+        conf->shields[conf->shield_count].name = section->name;
+        return &conf->shields[conf->shield_count++];
+    case SECTION_LOGIN:
+        conf->logins[conf->login_count].name = section->name;
+        return &conf->logins[conf->login_count++];
     case SECTION_SITE:
         conf->sites[conf->site_count].name = section->name;
         return &conf->sites[conf->site_count++];
@@ -58,6 +64,10 @@ static void make_objects(struct loader *loader)
                                              sizeof *conf->matches);
     conf->limits =
         loader_alloc(loader, count_sections(loader, SECTION_LIMIT) * sizeof *conf->limits);
+    conf->shields =
+        loader_alloc(loader, count_sections(loader, SECTION_SHIELD) * sizeof *conf->shields);
+    conf->logins =
+        loader_alloc(loader, count_sections(loader, SECTION_LOGIN) * sizeof *conf->logins);
     conf->blocks =
         loader_alloc(loader, count_sections(loader, SECTION_BLOCK) * sizeof *conf->blocks);
     for (size_t i = 0; i < loader->section_count; i++)
@@ -81,7 +91,8 @@ static void fill_objects(struct loader *loader)
             if (loader->sections[i].kind == kind)
                 section_apply(loader, &loader->sections[i], false);
     }
-    if (conf->refusal_page.count == 0)
+    conf->has_own_refusal_page = conf->refusal_page.count > 0;
+    if (!conf->has_own_refusal_page)
         page_parse(&conf->refusal_page, &conf->arena, (const char *)embedded_refusal_html,
                    "refusal.html", loader->report);
 }

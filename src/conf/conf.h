@@ -160,6 +160,22 @@ struct block {
     int mode;
 };
 
+struct shield_conf {
+    const char *name;
+    struct conditions conditions;
+    int64_t running; /* 0: learnt */
+    struct strings login_cookies;
+    struct netset welcome;
+    int mode;
+};
+
+/* Names an application's login cookie for every shield, and turns none on. */
+struct login_conf {
+    const char *name;
+    struct conditions conditions;
+    struct strings cookies;
+};
+
 #define SEEDS_MAX 16
 
 struct endpoints {
@@ -199,11 +215,12 @@ struct conf {
     const char *listen_group, *user, *pid_file, *log;
     bool allows_root; /* the file says user = root, which is all that stint.fcgi takes from it */
     bool trusts_unix; /* `trusted_proxies` has unix: */
-    bool has_login_cookies; /* some limit has */
+    bool has_login_cookies; /* some limit or shield has */
     struct netset trusted_proxies, exempt, deny;
     const char *client_header; /* its CGI variable */
     int dialect;
     struct page refusal_page;
+    bool has_own_refusal_page;
     struct strings cors;
     const char *secret;
     const char *state; /* the state file; it takes `prefix` and `on_failure` from `redis` */
@@ -221,6 +238,9 @@ struct conf {
     struct limit *limits;
     struct block *blocks;
     struct site *sites;
+    struct shield_conf *shields;
+    struct login_conf *logins;
+    size_t shield_count, login_count;
     size_t handler_count, match_count, limit_count, block_count, site_count;
 
     struct strings body_paths; /* globs for the requests whose body a condition may ask about */

@@ -102,6 +102,8 @@ void check_handler(struct loader *loader, const struct section *section);
 void check_limit(struct loader *loader, const struct section *section);
 void check_defences(struct loader *loader, const struct section *section, bool has_rates);
 void check_site(struct loader *loader, const struct section *section);
+void check_shield(struct loader *loader, const struct section *section);
+void check_login(struct loader *loader, const struct section *section);
 void check_exposure(struct loader *loader);
 void warn_about_handlers(struct loader *loader);
 void warn_about_limit(struct loader *loader, const struct section *section);

@@ -5,8 +5,8 @@
 #include "conf/conf.h"
 #include "conf/values.h"
 
-const char *const section_names[] = {"stintd", "redis", "keys",  "handler",
-                                     "match",  "limit", "block", "site"};
+const char *const section_names[] = {"stintd", "redis", "keys",   "handler", "match",
+                                     "limit",  "block", "shield", "login",   "site"};
 
 const char *const algorithm_names[] = {"fixed-window", "sliding-log",  "sliding-counter",
                                        "token-bucket", "leaky-bucket", NULL};
@@ -27,6 +27,8 @@ static const char *const dialects[] = {"x-ratelimit", "ietf-06", "ietf-10", "non
 #define HANDLER(key, parser, member) ROW(SECTION_HANDLER, struct handler, key, parser, member)
 #define LIMIT(key, parser, member) ROW(SECTION_LIMIT, struct limit, key, parser, member)
 #define BLOCK(key, parser, member) ROW(SECTION_BLOCK, struct block, key, parser, member)
+#define SHIELD(key, parser, member) ROW(SECTION_SHIELD, struct shield_conf, key, parser, member)
+#define LOGIN(key, parser, member) ROW(SECTION_LOGIN, struct login_conf, key, parser, member)
 #define SITE(key, parser, member) ROW(SECTION_SITE, struct site, key, parser, member)
 #define CONDITION(key, parser, member) ROW(SECTION_MATCH, struct conditions, key, parser, member)
 
@@ -133,6 +135,13 @@ const struct option options[] = {
     {BLOCK("status", parse_number, status), .fallback = "403", .least = "400", .most = "599"},
     {BLOCK("message", parse_text, message), .flags = TEXT},
     {BLOCK("mode", parse_word, mode), .fallback = "enforce", .words = modes},
+
+    {SHIELD("running", parse_number, running), .least = "1", .most = "10000"},
+    {SHIELD("login_cookie", parse_cookie_names, login_cookies)},
+    {SHIELD("welcome", parse_networks, welcome)},
+    {SHIELD("mode", parse_word, mode), .fallback = "enforce", .words = modes},
+
+    {LOGIN("cookie", parse_cookie_names, cookies)},
 
     {SITE("include", parse_include, name), .flags = TEXT | OPTION_EARLY},
     {SITE("refusal_page", parse_page, refusal_page), .flags = TEXT},

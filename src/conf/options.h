@@ -14,6 +14,8 @@ enum section_kind {
     SECTION_MATCH,
     SECTION_LIMIT,
     SECTION_BLOCK,
+    SECTION_SHIELD, /* its name may be left out */
+    SECTION_LOGIN,
     SECTION_SITE,
     SECTION_KINDS
 };

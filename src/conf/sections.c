@@ -22,13 +22,15 @@ static bool read_title(struct loader *loader, struct section *section)
     for (; kind < SECTION_KINDS && strcmp(word, section_names[kind]) != 0; kind++)
         nearest_offer(&nearest, section_names[kind]);
     section->kind = (enum section_kind)kind;
+    if (kind == SECTION_SHIELD && section->name == NULL)
+        section->name = "shield";
 
     if (kind == SECTION_KINDS)
         report_error(loader->report, section->place, "unknown section \"%s\"%s", word,
                      nearest.best != NULL ? loader_hint(loader, &nearest)
                                           : "; there are [stintd], [redis], [keys], "
                                             "[handler NAME], [match NAME], [limit NAME], "
-                                            "[block NAME] and [site NAME]");
+                                            "[block NAME], [shield], [login NAME] and [site NAME]");
     else if (!section_is_named(section->kind) && section->name != NULL)
         report_error(loader->report, section->place, "this section takes no name; write [%s]",
                      word);

@@ -15,6 +15,7 @@
     X(ban) \
     X(allow) \
     X(stats) \
+    X(shield) \
     X(reload) \
     X(key) \
     X(networks) \

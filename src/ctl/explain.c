@@ -12,6 +12,7 @@
 #include "ctl/live/key_directory.h"
 #include "ctl/live/reasons.h"
 #include "ctl/live/sample.h"
+#include "ctl/live/shield_view.h"
 #include "ctl/live/survey.h"
 
 #define WORDS(trace, ...) ((const char *)ctl_must(arena_printf(&(trace)->ctl->arena, __VA_ARGS__)))
@@ -20,6 +21,7 @@ struct trace {
     struct ctl *ctl;
     struct admin_store store;
     bool knows_counts;
+    bool held_by_shield;
     struct overrides overrides;
     struct key_lookups lookups;
     struct limit_query query;
@@ -142,6 +144,8 @@ static const char *why_it_passes(const struct trace *trace)
         return "stintd is not running, so nothing has been used";
     if (admission->exemption != EXEMPT_NOT)
         return exemption_in_words(trace, admission->exemption);
+    if (trace->held_by_shield)
+        return "no limit refuses it, but the shield may, since its class is flooded";
     for (size_t i = 0; i < admission->claim_count; i++)
         if (admission->claims[i].limit->mode == MODE_ENFORCE &&
             admission->claims[i].limit->running > 0)
@@ -299,6 +303,7 @@ static enum ctl_status explain(struct ctl *ctl, struct vars *vars, bool names_sc
          block == NULL ? NULL
                        : WORDS(&trace, "%s%s", block->name,
                                block->mode == MODE_WATCH ? " (only watches)" : ""));
+    trace.held_by_shield = shield_view_tell(ctl, &trace.admission);
     tell_limits(&trace);
     tell_counters(&trace);
     tell_decision(&trace);

@@ -3,6 +3,8 @@
  * two, and a table for each list, so a new counter needs no change here. */
 #include "config.h"
 
+#include "ctl/stats.h"
+
 #include <string.h>
 
 #include "base/units.h"
@@ -127,16 +129,21 @@ static bool print(struct ctl *ctl, const char *json)
     return evbuffer_add(ctl->out.to, json + 1, strlen(json) - 2) == 0;
 }
 
-static enum ctl_status run(struct ctl *ctl)
+enum ctl_status stats_show(struct ctl *ctl, const char *command)
 {
     struct daemon daemon;
-    const enum ctl_status status = daemon_command(&daemon, ctl, "stats");
+    const enum ctl_status status = daemon_command(&daemon, ctl, command);
 
     if (status != CTL_FINE)
         return status;
     const bool well = daemon.lines.count == 1 && print(ctl, daemon.lines.items[0]);
     daemon_close(&daemon);
     return well ? CTL_FINE : ctl_fail(ctl, "the daemon's answer cannot be read");
+}
+
+static enum ctl_status run(struct ctl *ctl)
+{
+    return stats_show(ctl, "stats");
 }
 
 const struct command stats_command = {

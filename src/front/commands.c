@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "stats/shield_report.h"
 #include "store/key_name.h"
 #include "store/store.h"
 
@@ -33,16 +34,55 @@ static void tell_status(struct command *command)
         reload_is_due(gateway_conf(command->daemon->gateway)));
 }
 
-static void tell_stats(struct command *command)
+static void tell_json(struct command *command, void (*write)(const struct gateway *, struct json *))
 {
     struct json json = {.to = command->answer};
 
     SAY(command, "= ");
     json_open(&json, NULL, '{');
-    gateway_write_stats(command->daemon->gateway, &json);
+    write(command->daemon->gateway, &json);
     json_close(&json, '}');
     command->failed |= json.failed;
     SAY(command, "\nok\n");
+}
+
+static void tell_stats(struct command *command)
+{
+    tell_json(command, gateway_write_stats);
+}
+
+static void tell_shields(struct command *command)
+{
+    if (gateway_conf(command->daemon->gateway)->shield_count == 0)
+        SAY(command, "no it runs no [shield]\n");
+    else
+        tell_json(command, gateway_write_shields);
+}
+
+static void tell_visit(struct command *command)
+{
+    struct span rest = span_of(command->text);
+    struct span word = {"", 0};
+    struct span name;
+    struct vars vars;
+    char text[CLASS_NAME_SIZE];
+
+    memset(&vars, 0, sizeof vars);
+    span_next(&rest, " ", &word);
+    struct shield_view view = {.name = arena_copy(&vars.arena, word.text, word.length)};
+    while (span_next(&rest, " ", &word)) {
+        char *value = span_next(&word, "=", &name) && word.text != NULL
+                          ? arena_copy(&vars.arena, word.text, word.length)
+                          : NULL;
+        if (value != NULL)
+            vars_add(&vars, name, (struct span){value, text_percent_decode(value, NULL)});
+    }
+    if (!vars.arena.failed && gateway_describe_visit(command->daemon->gateway, &vars, &view))
+        SAY(command, "= %s\nok %d %d %d %" PRId64 "\n", class_name(view.cls, text), view.overloaded,
+            view.cls->flooded, (int)view.rank, divide_up(class_cost_us(view.cls), 1000));
+    else
+        SAY(command, "no it runs no such shield; run stintctl reload\n");
+    vars_free(&vars);
 }
 
 static void ask_reload(struct command *command)
@@ -156,6 +196,8 @@ static const struct kind {
 } kinds[] = {
     {"status", 0, false, tell_status},
     {"stats", 0, false, tell_stats},
+    {"shield", 0, false, tell_shields},
+    {"visit", 0, false, tell_visit},
     {"reload", 0, false, ask_reload},
     {"keys", 1, true, list_keys},
     {"peek", 3, true, peek},

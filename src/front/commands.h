@@ -5,6 +5,8 @@
  *   status                                                      PID UID FILES-HAVE-CHANGED
  *   listener                                                    (with a copy of the socket)
  *   stats                      one JSON object
+ *   shield                     one JSON object
+ *   visit SHIELD NAME=VALUE... its class                        OVERLOADED FLOODED RANK COST-MS
  *   reload                     error|warning|restart TEXT       1 if the new rules run, else 0
  *   keys CURSOR                KEY                              the next cursor; 0 at the end
  *   peek COST QUOTA EXTRA KEY                                   NOW WAIT REMAINING RESET

@@ -68,11 +68,11 @@ enum step step_plan(struct request *request)
     for (size_t i = 0; i < admission->claim_count; i++)
         slots_add(&request->slots, &request->vars.arena, &admission->claims[i]);
     if (!outcome_must_buffer(request))
-        return STEP_SLOTS;
+        return STEP_SHIELD;
     /* A client that is known to be over gets no room in the spool, and no place in a queue. */
     if (store_refuses_at_once(store, &request->store_call))
         return STEP_VERDICT;
-    return admission->question.kind == QUESTION_FORWARD ? STEP_BUFFER : STEP_SLOTS;
+    return admission->question.kind == QUESTION_FORWARD ? STEP_BUFFER : STEP_SHIELD;
 }
 
 static struct decision cap_refusal(const struct request *request, const struct slot *slot)
@@ -96,6 +96,8 @@ enum step step_queue(struct request *request)
 
     if (request->front == NULL)
         return STEP_FLUSH;
+    if (slots->state == SLOTS_WAITING)
+        shield_release(request, false);
     if (slots->state == SLOTS_WAITING && request_may_wait(request) &&
         !request_timed_out(request, slots->blocker->claim->limit->wait_ms, false))
         return STEP_WAIT;
@@ -199,6 +201,7 @@ enum step step_delay(struct request *request)
         return answer_decision(request);
     /* Waiting holds no slot, so they are taken again afterwards. */
     slots_release(&request->slots, SLOT_ANY);
+    shield_release(request, false);
     return request_timed_out(request, delay_ms, false) ? STEP_SLOTS : STEP_WAIT;
 }
 
@@ -226,6 +229,8 @@ enum step step_recheck(struct request *request)
 
 enum step step_serve(struct request *request)
 {
+    if (shield_must_ask(request))
+        return STEP_SHIELD;
     if (request->admission.handler == NULL)
         return STEP_PASS;
     if (request->admission.handler->builtin == BUILTIN_QUOTA)

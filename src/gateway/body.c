@@ -119,7 +119,7 @@ enum step step_peek(struct request *request)
 
 enum step step_buffer(struct request *request)
 {
-    return spool_body(request, STEP_SLOTS);
+    return spool_body(request, STEP_SHIELD);
 }
 
 enum step step_spool(struct request *request)

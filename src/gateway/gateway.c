@@ -43,6 +43,7 @@ static bool prepare_key_cache(struct gateway *gateway, const struct conf *conf)
 struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
 {
     struct gateway *gateway = calloc(1, sizeof *gateway);
+    struct shield_row *shields = NULL;
 
     if (gateway != NULL) {
         gateway->loop = loop;
@@ -59,8 +60,12 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         file_watch_follow(&gateway->file_watch, conf);
         if (stats_init(&gateway->stats, conf) &&
             table_init(&gateway->semaphores.table, (size_t)conf->max_requests) &&
-            gateway->store != NULL && prepare_key_cache(gateway, conf) && gateway->handlers != NULL)
+            gateway->store != NULL && prepare_key_cache(gateway, conf) &&
+            gateway->handlers != NULL && shields_prepare(gateway, conf, &shields)) {
+            shields_adopt(gateway, conf, shields);
             return gateway;
+        }
+        shields_discard(conf, shields);
     }
     log_error("event=fatal cause=\"out of memory or descriptors\"");
     gateway_free(gateway);
@@ -75,6 +80,7 @@ void gateway_free(struct gateway *gateway)
     LIST_EACH (at, &gateway->requests)
         request_free(CONTAINER_OF(at, struct request, in_gateway));
     key_cache_free(gateway->key_cache);
+    shields_free(gateway->shields);
     handlers_free(gateway->handlers);
     table_free(&gateway->semaphores.table);
     free(gateway->challenges.sent);
@@ -88,10 +94,12 @@ void gateway_free(struct gateway *gateway)
 bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
 {
     struct stats_rows rows = {.conf = NULL};
+    struct shield_row *shields = NULL;
 
     if (!stats_prepare(&rows, conf) || !prepare_key_cache(gateway, conf) ||
-        !store_reconfigure(gateway->store, conf)) {
+        !shields_prepare(gateway, conf, &shields) || !store_reconfigure(gateway->store, conf)) {
         stats_rows_free(&rows);
+        shields_discard(conf, shields);
         log_error("event=overloaded cause=\"out of memory for the new configuration\"");
         return false;
     }
@@ -99,6 +107,7 @@ bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
     if (conf->key_store == KEY_STORE_REDIS)
         key_cache_reconfigure(gateway->key_cache, &conf->redis);
     stats_adopt(&gateway->stats, rows);
+    shields_adopt(gateway, conf, shields);
     conf_release(gateway->conf);
     gateway->conf = conf_hold(conf);
     gateway->spool_budget.size = conf->max_spool;
@@ -142,10 +151,15 @@ struct gauges gateway_gauges(const struct gateway *gateway)
                             .servers_down = store.servers_down,
                             .down_ms = store.down_ms};
 
+    if (gateway->shields != NULL) {
+        gauges.shields = gateway->shields->rows;
+        gauges.shield_count = gateway->shields->count;
+    }
     LIST_EACH (at, &gateway->requests) {
         const struct request *request = CONTAINER_OF(at, struct request, in_gateway);
         gauges.in_progress += !admit_is_staff_page(&request->admission);
-        gauges.waiting += request->step == STEP_QUEUE || request->step == STEP_DELAY;
+        gauges.waiting += request->step == STEP_SHIELD || request->step == STEP_QUEUE ||
+                          request->step == STEP_DELAY;
     }
     return gauges;
 }
@@ -155,4 +169,12 @@ void gateway_write_stats(const struct gateway *gateway, struct json *json)
     const struct gauges gauges = gateway_gauges(gateway);
 
     stats_write_json(&gateway->stats, &gauges, json);
+}
+
+void gateway_write_shields(const struct gateway *gateway, struct json *json)
+{
+    const struct gauges gauges = gateway_gauges(gateway);
+
+    shields_write_json(gauges.shields, gauges.shield_count, json);
+    shields_write_details(gauges.shields, gauges.shield_count, json);
 }

@@ -10,6 +10,7 @@
 
 struct gateway;
 struct request;
+struct shield_view;
 
 enum body_state { BODY_MORE, BODY_ENDED };
 enum channel { CHANNEL_ANSWER, CHANNEL_ERRORS };
@@ -42,6 +43,9 @@ const struct conf *gateway_conf(const struct gateway *gateway);
 struct store *gateway_store(const struct gateway *gateway);
 /* Writes the statistics as members of the object that is open. */
 void gateway_write_stats(const struct gateway *gateway, struct json *json);
+void gateway_write_shields(const struct gateway *gateway, struct json *json);
+/* Fills in the view of the shield that it names, and changes nothing. False if there is none. */
+bool gateway_describe_visit(struct gateway *gateway, struct vars *vars, struct shield_view *view);
 /* The daemon is stopping: frees the workers that its kept connections hold. */
 void gateway_wind_down(struct gateway *gateway);
 /* Whether no request and no child process is left. */

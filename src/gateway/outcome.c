@@ -51,6 +51,8 @@ enum step outcome_end_call(struct request *request)
 
 void outcome_note_end(struct request *request)
 {
+    shield_release(request, request->status != 0 &&
+                                (request->call == NULL || request->call->state == CALL_DONE));
     call_free(request->call);
     request->call = NULL;
     if (request->status == 0)
@@ -89,5 +91,6 @@ bool outcome_must_buffer(const struct request *request)
         if (query->counters[i].limit->count == COUNT_TIME &&
             query->counters[i].limit->mode == MODE_ENFORCE)
             return true;
-    return slots_matter(&request->slots);
+    return slots_matter(&request->slots) ||
+           (request->admission.shield != NULL && request->admission.shield->mode == MODE_ENFORCE);
 }

@@ -91,8 +91,10 @@ static void note_cookies(struct request *request, struct span head)
 {
     struct span field;
 
-    while (head_next_field(&head, "Set-Cookie", &field))
+    while (head_next_field(&head, "Set-Cookie", &field)) {
         admit_note_set_cookie(&request->admission, field);
+        shield_note_set_cookie(request, field);
+    }
 }
 
 /* Reads the head as far as it has come, and charges for its status. */

@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "gateway/file_watch.h"
 #include "gateway/gateway.h"
+#include "gateway/shield.h"
 #include "gateway/slots.h"
 #include "gateway/spool.h"
 #include "gateway/waiters.h"
@@ -30,6 +31,7 @@ struct gateway {
     struct semaphores semaphores;
     struct waiters waiters;
     struct challenges challenges;
+    struct shields *shields; /* NULL until a configuration has one */
     struct file_watch file_watch;
     struct task tick;
     int64_t clock_lead_ms; /* of the wall clock over the steady one, at the last tick */
@@ -43,6 +45,7 @@ enum step {
     STEP_PEEK,   /* reads a short body that a condition asks about */
     STEP_PLAN,   /* waits for the manual bans */
     STEP_BUFFER, /* reads the whole body before admission, so that a slow upload holds no slot */
+    STEP_SHIELD,
     STEP_SLOTS,
     STEP_QUEUE,
     STEP_ASK,
@@ -89,6 +92,7 @@ struct request {
     struct admission admission;
     struct override_wait override_wait;
     struct slots slots;
+    struct shield_call *shield; /* NULL unless it has met one */
     struct waiter waiter;
     struct store_call store_call, status_charge, time_charge;
     struct store_call *recheck, *peek; /* the latter is the quota page's */
@@ -146,6 +150,9 @@ enum step step_verdict(struct request *request);
 enum step step_delay(struct request *request);
 enum step step_recheck(struct request *request);
 enum step step_serve(struct request *request);
+
+/* shield.c */
+enum step step_shield(struct request *request);
 
 /* answer.c: the gateway's own answers. Each queues one, and returns the next step. */
 /* Logs and counts the admission's decision, and answers it. */

@@ -59,6 +59,9 @@ void request_log_decision(struct request *request, const struct decision *decisi
                         : decision->kind == DECISION_OVERLOADED  ? "overloaded"
                                                                  : NULL;
 
+    /* The shield logs an overload as a whole. */
+    if (decision->kind == DECISION_SHIELD)
+        return;
     if (decision_has_wait(decision))
         log_wait(&request->admission, decision);
     else if (decision->kind == DECISION_DENIED)

@@ -51,11 +51,17 @@ static bool needs_report(const struct request *request)
     for (size_t i = 0; i < admission->claim_count; i++)
         if (admission->claims[i].cost > 0 && admission->claims[i].limit->count != COUNT_REQUESTS)
             return true;
-    return request->slots.count > 0;
+    return request->slots.count > 0 || request->shield != NULL;
 }
 
-static void log_unusable_limits(const struct admission *admission)
+static void log_unusable_limits(struct admission *admission)
 {
+    const struct shield_conf *shield = visit_shield(&admission->facts);
+
+    if (shield != NULL)
+        log_fault("event=unusable shield=%s cause=\"it does nothing here, since an authorizer is "
+                  "not told when a request ends; forward these requests\"",
+                  shield->name);
     for (size_t i = 0; i < admission->claim_count; i++) {
         const struct limit *limit = admission->claims[i].limit;
         if (limit->running > 0 || limit->count != COUNT_REQUESTS)
@@ -130,6 +136,7 @@ static void read_line(struct request *request, struct span line)
             request->page_run.waits_since_ms = clock_steady_ms();
     } else if (take_word(&line, MODULE_SAYS_COOKIE)) {
         admit_note_set_cookie(&request->admission, line);
+        shield_note_set_cookie(request, line);
     } else if (take_word(&line, MODULE_SAYS_STATUS) && units_number(line, &status) && status > 0) {
         outcome_note_status(request, status < STATUS_END ? (int)status : 502);
     }
@@ -162,6 +169,7 @@ static int64_t check_slow_client(struct request *request)
     if (clock_steady_ms() < ends_ms)
         return ends_ms;
     slots_release(&request->slots, SLOT_SHARED);
+    shield_release(request, false);
     return INT64_MAX;
 }
 

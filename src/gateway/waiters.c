@@ -38,6 +38,11 @@ bool waiters_join(struct waiters *waiters, struct waiter *waiter, int workers, u
     return true;
 }
 
+int waiters_room(const struct waiters *waiters, int workers)
+{
+    return workers / WORKERS_PER_WAITER - waiters->count;
+}
+
 void waiters_leave(struct waiter *waiter)
 {
     struct waiters *waiters = waiter->among;

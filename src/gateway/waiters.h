@@ -26,6 +26,8 @@ struct waiter {
  * in which case `owner` was woken. With 0 `workers` there is no bound. */
 bool waiters_join(struct waiters *waiters, struct waiter *waiter, int workers, uint64_t client,
                   struct task *owner);
+/* How many more may wait. */
+int waiters_room(const struct waiters *waiters, int workers);
 /* May be repeated. */
 void waiters_leave(struct waiter *waiter);
 

@@ -94,6 +94,13 @@ static const struct page *page_for(const struct admission *admission)
     return &conf->refusal_page;
 }
 
+bool refusal_page_is_own(const struct admission *admission)
+{
+    const struct conf *conf = admission->facts.conf;
+
+    return conf->has_own_refusal_page || page_for(admission) != &conf->refusal_page;
+}
+
 bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to)
 {
     const struct page *page = page_for(admission);

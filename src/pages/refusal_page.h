@@ -10,6 +10,8 @@
 
 /* False if memory runs out. */
 bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to);
+/* Whether the page for this request is the administrator's, and not the built-in one. */
+bool refusal_page_is_own(const struct admission *admission);
 /* "45 seconds", "3 minutes": rounded up, so never too early. Returns `text`. */
 const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE]);
 

@@ -11,6 +11,7 @@
 #include "pages/identity.h"
 #include "pages/rate_headers.h"
 #include "pages/refusal_page.h"
+#include "pages/shield_page.h"
 #include "proto/accept.h"
 
 static const struct status {
@@ -101,6 +102,8 @@ static const char *detail_of(struct admission *admission)
     if (!decision_has_wait(decision))
         return decision->cause != NULL ? decision->cause : status_of(decision->status)->detail;
     wait_in_words(decision_retry_after_s(decision), wait);
+    if (decision->kind == DECISION_SHIELD)
+        return arena_join(arena, "the site is overloaded; try again in ", wait, JOIN_END);
     if (decision->kind == DECISION_MANUAL_BAN)
         return arena_join(arena, "the site has banned you; try again in ", wait, JOIN_END);
     return arena_join(arena, "the limit '", decision->rule, "' (", decision->rate,
@@ -139,7 +142,7 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     const struct decision *decision = &admission->decision;
     const enum media media = accept_choose(vars_get(admission->facts.vars, "HTTP_ACCEPT"));
 
-    if (media == MEDIA_HTML && decision_has_wait(decision)) {
+    if (media == MEDIA_HTML && decision_has_wait(decision) && decision->kind != DECISION_SHIELD) {
         *challenge =
             challenge_plan(challenges, &admission->facts, decision_retry_after_s(decision));
         return refusal_page_write(admission, challenge->notice, body) ? "text/html; charset=utf-8"
@@ -183,7 +186,8 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
            identity_add_headers(admission, to, "\r\n") &&
            (!admission->question.from_module || identity_add_variables(admission, to)) &&
            rate_headers_add(admission, to, "\r\n") && add_cors_headers(facts, to) &&
-           challenge_add_headers(facts, &challenge, to) && end_head(facts, body, to);
+           challenge_add_headers(facts, &challenge, to) && shield_page_add_cookie(admission, to) &&
+           end_head(facts, body, to);
 }
 
 bool reply_decision(struct admission *admission, struct challenges *challenges, struct evbuffer *to)
@@ -195,6 +199,8 @@ bool reply_decision(struct admission *admission, struct challenges *challenges, 
     if (decision->kind == DECISION_PREFLIGHT ||
         (decision_has_wait(decision) && cors_is_preflight(&admission->facts)))
         return grant_preflight(&admission->facts, to);
+    if (shield_page_answers(decision))
+        return shield_page_write(admission, to);
 
     struct evbuffer *body = evbuffer_new();
     const bool written = body != NULL && write_refusal(admission, challenges, body, to);

@@ -59,6 +59,7 @@ static const char *write_figures(struct stats *stats, const struct gauges *gauge
 
     json_open(&json, NULL, '{');
     stats_write_json(stats, gauges, &json);
+    shields_write_details(gauges->shields, gauges->shield_count, &json);
     json_open(&json, "history", '{');
     write_series(stats, now_ms / SECOND_MS, true, &json);
     write_series(stats, now_ms / SECOND_MS, false, &json);

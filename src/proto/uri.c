@@ -32,7 +32,7 @@ bool uri_normalise(char *path)
     return had_dots;
 }
 
-static const char *without_origin(const char *uri)
+const char *uri_without_origin(const char *uri)
 {
     if (*uri == '/')
         return uri;
@@ -81,7 +81,7 @@ static void read_requested(struct vars *vars, struct paths *paths)
         paths->requested = arena_copy(&vars->arena, uri, plain);
         return;
     }
-    uri = without_origin(uri);
+    uri = uri_without_origin(uri);
     const size_t length = strcspn(uri, "?#");
     char *path = arena_alloc(&vars->arena, length + 2);
     if (path == NULL)

@@ -14,6 +14,8 @@ struct paths {
 };
 
 struct paths uri_paths(struct vars *vars);
+/* A request target without the scheme and host that it may start with. */
+const char *uri_without_origin(const char *uri);
 /* In lower case, without port or final dot. */
 const char *uri_host(struct vars *vars);
 /* The query of REQUEST_URI if a rewrite has changed it, else NULL. */

@@ -127,6 +127,45 @@ static void write_load(struct printer *printer, const struct conf *conf, const s
     gauge(printer, "max_memory_bytes", conf->memory, "The setting memory.");
 }
 
+static void shield_gauge(struct printer *printer, const struct gauges *now, const char *name,
+                         size_t offset, const char *help)
+{
+    declare(printer, name, "gauge", help);
+    for (const struct shield_row *row = now->shields; row < now->shields + now->shield_count; row++)
+        each(printer, "", "shield", &row->conf->name,
+             (const int64_t *)(const void *)((const char *)row->shield + offset), 1);
+}
+
+static void write_shields(struct printer *printer, const struct gauges *now)
+{
+    const struct shield_row *end = now->shields + now->shield_count;
+    char labels[LABELS_SIZE];
+
+    declare(printer, "shield_overloaded", "gauge", "1 while the shield holds a flood back.");
+    for (const struct shield_row *row = now->shields; row < end; row++)
+        each(printer, "", "shield", &row->conf->name, &(int64_t){row->shield->overloaded}, 1);
+    shield_gauge(printer, now, "shield_slots", offsetof(struct shield, capacity.slots),
+                 "How many pages the site can run at once.");
+    shield_gauge(printer, now, "shield_flooded_classes", offsetof(struct shield, flooded_classes),
+                 "Classes of pages that are flooded.");
+    declare(printer, "shield_demand_slots", "gauge", "The slots that all requests would need.");
+    for (const struct shield_row *row = now->shields; row < end; row++)
+        PRINT(printer, "stintd_%s{shield=\"%s\"} %.3f\n", printer->name, row->conf->name,
+              (double)row->shield->demand / ONE_SLOT);
+    declare(printer, "shield_requests_total", "counter", "Requests by rank and by verdict.");
+    for (const struct shield_row *row = now->shields; row < end; row++) {
+        for (size_t rank = 0; rank < RANKS; rank++) {
+            const int64_t count = (int64_t)row->shield->refused[rank];
+            const int64_t rulings[RULINGS] = {(int64_t)row->shield->served[rank],
+                                              row->shield->watch ? 0 : count,
+                                              row->shield->watch ? count : 0};
+            snprintf(labels, sizeof labels, "shield=\"%s\",rank=\"%s\"", row->conf->name,
+                     rank_names[rank]);
+            each(printer, labels, "verdict", ruling_names, rulings, RULINGS);
+        }
+    }
+}
+
 bool stats_write_prometheus(const struct stats *stats, const struct gauges *gauges,
                             struct evbuffer *to)
 {
@@ -147,6 +186,8 @@ bool stats_write_prometheus(const struct stats *stats, const struct gauges *gaug
         gauge(&printer, "state_up", gauges->servers_down == 0,
               "1 while the state file can be used.");
     write_handlers(&printer, &stats->rows);
+    if (gauges->shield_count > 0)
+        write_shields(&printer, gauges);
     declare(&printer, "reload_failures_total", "counter", "Changed files that were not taken.");
     each(&printer, "", "file", reload_names, stats->reload_failures, RELOADS);
     declare(&printer, "reload_failing", "gauge", "1 while an older version of a file is in use.");

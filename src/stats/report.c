@@ -104,5 +104,6 @@ void stats_write_json(const struct stats *stats, const struct gauges *gauges, st
     write_store(stats, gauges, json);
     write_limits(&stats->rows, json);
     write_blocks(&stats->rows, json);
+    shields_write_json(gauges->shields, gauges->shield_count, json);
     write_handlers(&stats->rows, json);
 }

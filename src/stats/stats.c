@@ -183,7 +183,8 @@ void stats_note_decision(struct stats *stats, struct admission *admission)
     const enum fate fate = admission->admitted ? FATE_ADMITTED : fate_of(&admission->decision);
     struct decision watched;
 
-    if (admission->decision.kind == DECISION_PREFLIGHT && !admission->admitted)
+    if ((admission->decision.kind == DECISION_PREFLIGHT && !admission->admitted) ||
+        admission->decision.kind == DECISION_CONFIRM)
         return;
     stats->fates[fate]++;
     if (fate == FATE_INVALID)

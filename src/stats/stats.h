@@ -6,6 +6,7 @@
 
 #include "admit/admit.h"
 #include "base/json.h"
+#include "stats/shield_report.h"
 
 /* What became of a request. Each has one, unless it left early or got `metrics` or `status`. */
 enum fate { FATE_ADMITTED, FATE_REFUSED, FATE_DENIED, FATE_INVALID, FATE_UNAVAILABLE, FATES };
@@ -72,6 +73,8 @@ struct gauges {
     int64_t in_progress, waiting, spool_bytes, memory_bytes;
     int64_t servers_down, down_ms;
     int64_t keys_cached, keys_asked;
+    const struct shield_row *shields;
+    size_t shield_count;
 };
 
 /* These two return false if memory runs out. The rows are to be freed even then. */

@@ -149,7 +149,8 @@ def families(text):
 
 @pytest.mark.once
 def test_promtool_the_manual_and_the_alerts_agree_with_the_page(site):
-    desk = watched(site, "[limit a-b.c]\nrate = 1/hour\nban = 1h\n[block a]\npath = /a", "redis")
+    desk = watched(site, "[limit a-b.c]\nrate = 1/hour\nban = 1h\n[block a]\npath = /a\n"
+                   "[shield]", "redis")
     desk.statuses(2)
     answer = desk.get(METRICS, addr=LOCAL)
     assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
