@@ -116,6 +116,8 @@ enum ctl_status who_read(struct who *who, struct ctl *ctl)
         return CTL_FINDING;
     const char *problem = network_parse(address, &who->network);
     if (problem == NULL) {
+        if (strchr(address, '/') == NULL && addr_from_nat64(&who->network.first))
+            who->network.last = who->network.first;
         name_network(who, ctl, strchr(address, '/') != NULL);
         return CTL_FINE;
     }
