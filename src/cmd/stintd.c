@@ -96,7 +96,12 @@ static struct conf *load(const struct flags *flags)
         report_warning(&report, whole, "%s", as_root);
     else if (unsafe)
         report_error(&report, whole, "%s", as_root);
-    report_print(&report);
+    const bool as_json = conf != NULL && !flags->test && conf->log_format == LOG_AS_JSON;
+    log_use_json(as_json);
+    if (as_json)
+        report_log(&report, true);
+    else
+        report_print(&report);
     if (report.errors > 0) {
         conf_release(conf);
         conf = NULL;

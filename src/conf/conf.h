@@ -24,6 +24,7 @@ enum key_state { KEY_ANY, KEY_VALID, KEY_INVALID };
 enum key_store { KEY_STORE_FILE, KEY_STORE_REDIS };
 enum builtin { BUILTIN_NONE, BUILTIN_METRICS, BUILTIN_QUOTA, BUILTIN_STATUS };
 enum dialect { DIALECT_X_RATELIMIT, DIALECT_IETF_06, DIALECT_IETF_10, DIALECT_NONE };
+enum log_format { LOG_AS_TEXT, LOG_AS_JSON };
 enum on_failure { ON_FAILURE_LOCAL, ON_FAILURE_ALLOW, ON_FAILURE_DENY };
 
 extern const char *const algorithm_names[];
@@ -218,7 +219,7 @@ struct conf {
     bool has_login_cookies; /* some limit or shield has */
     struct netset trusted_proxies, exempt, deny;
     const char *client_header; /* its CGI variable */
-    int dialect;
+    int dialect, log_format;
     struct page refusal_page;
     bool has_own_refusal_page;
     struct strings cors;

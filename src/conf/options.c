@@ -16,6 +16,7 @@ static const char *const visitors[] = {"new", "known", NULL};
 static const char *const key_states[] = {"valid", "invalid", NULL};
 static const char *const key_stores[] = {"file", "redis", NULL};
 static const char *const builtins[] = {"metrics", "quota", "status", NULL};
+static const char *const log_formats[] = {"text", "json", NULL};
 static const char *const modes[] = {"enforce", "watch", NULL};
 static const char *const dialects[] = {"x-ratelimit", "ietf-06", "ietf-10", "none", NULL};
 
@@ -45,6 +46,7 @@ const struct option options[] = {
     {STINTD("control", parse_control, control), .flags = TEXT | DAEMON},
     {STINTD("pid_file", parse_file, pid_file), .flags = TEXT | DAEMON},
     {STINTD("log", parse_log, log), .flags = TEXT},
+    {STINTD("log_format", parse_word, log_format), .fallback = "text", .words = log_formats},
     {STINTD("include", parse_include, files), .flags = TEXT | OPTION_EARLY},
     {STINTD("trusted_proxies", parse_networks, trusted_proxies)},
     {STINTD("client_header", parse_header_name, client_header), .fallback = "X-Forwarded-For"},

@@ -18,6 +18,7 @@ void reload_log(const struct conf *conf, const char *usual_log)
 {
     const char *log = conf->log != NULL ? conf->log : usual_log;
 
+    log_use_json(conf->log_format == LOG_AS_JSON);
     if (!log_open(log))
         log_error("event=log_error cause=\"cannot open %s: %s\"", log, strerror(errno));
 }

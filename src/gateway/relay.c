@@ -112,8 +112,11 @@ static enum parse read_head(struct request *request, const char **text, const ch
                                  : PARSE_BAD;
     if (found == PARSE_DONE && request->conf->has_login_cookies)
         note_cookies(request, (struct span){*text, head->length});
+    const int status = head->status ? head->status : head->has_location ? 302 : 200;
+    if (found == PARSE_DONE && request->status == 0)
+        stats_note_response(&request->gateway->stats, &request->admission, status);
     if (found == PARSE_DONE)
-        outcome_note_status(request, head->status ? head->status : head->has_location ? 302 : 200);
+        outcome_note_status(request, status);
     else if (found == PARSE_BAD)
         outcome_note_status(request, 502);
     return found;

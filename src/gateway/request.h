@@ -136,7 +136,7 @@ void request_log_fault(const struct request *request, const char *event, const c
     PRINTF_LIKE(3, 4);
 /* Also one that a watching limit would have made. */
 void request_log_decision(struct request *request, const struct decision *decision);
-void request_log_block(const struct request *request);
+void request_log_block(struct request *request);
 void request_log_new_bans(const struct request *request);
 
 /* admission.c: drives admit/, and waits for what it needs. */

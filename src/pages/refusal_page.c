@@ -50,6 +50,8 @@ static const char *value_of(const struct admission *admission, enum placeholder 
         return admission->facts.address_text;
     case PLACEHOLDER_PATH:
         return admission->facts.paths.requested;
+    case PLACEHOLDER_REQUEST_ID:
+        return admission->request_id != NULL ? admission->request_id : "";
     default:
         return "";
     }

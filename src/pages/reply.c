@@ -54,7 +54,7 @@ static bool add_cors_headers(const struct facts *facts, struct evbuffer *to)
                "Access-Control-Allow-Origin: %s\r\n%sVary: Origin\r\n"
                "Access-Control-Expose-Headers: Retry-After, X-RateLimit-Limit, "
                "X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy, "
-               "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset\r\n",
+               "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, X-Request-Id\r\n",
                origin, *origin != '*' ? "Access-Control-Allow-Credentials: true\r\n" : "") > 0;
 }
 
@@ -110,8 +110,9 @@ static const char *detail_of(struct admission *admission)
                       ") is used up; try again in ", wait, JOIN_END);
 }
 
-static bool write_json(const struct decision *decision, const char *detail, struct evbuffer *body)
+static bool write_json(const struct admission *admission, const char *detail, struct evbuffer *body)
 {
+    const struct decision *decision = &admission->decision;
     const struct status *status = status_of(decision->status);
     const int64_t retry_after_s = decision_retry_after_s(decision);
     struct json json = {.to = body};
@@ -131,6 +132,8 @@ static bool write_json(const struct decision *decision, const char *detail, stru
     }
     if (retry_after_s > 0)
         json_number(&json, "retryAfter", retry_after_s);
+    if (admission->request_id != NULL)
+        json_text(&json, "requestId", admission->request_id);
     json_close(&json, '}');
     return !json.failed && evbuffer_add(body, "\n", 1) == 0;
 }
@@ -151,12 +154,21 @@ static const char *write_body(struct admission *admission, struct challenges *ch
 
     const char *detail = detail_of(admission);
     if (detail != NULL && (media == MEDIA_JSON || asks_for_a_key(decision)))
-        return write_json(decision, detail, body) ? "application/problem+json" : NULL;
+        return write_json(admission, detail, body) ? "application/problem+json" : NULL;
     if (detail == NULL ||
         evbuffer_add_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
                             strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "" : ".") < 0)
         return NULL;
     return "text/plain; charset=utf-8";
+}
+
+static bool add_request_id(const char *id, struct evbuffer *to)
+{
+    static const char name[] = "X-Request-Id: ";
+
+    return id == NULL ||
+           (evbuffer_add(to, name, strlen(name)) == 0 && evbuffer_add(to, id, strlen(id)) == 0 &&
+            evbuffer_add(to, "\r\n", 2) == 0);
 }
 
 static bool end_head(const struct facts *facts, struct evbuffer *body, struct evbuffer *to)
@@ -186,6 +198,7 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
            identity_add_headers(admission, to, "\r\n") &&
            (!admission->question.from_module || identity_add_variables(admission, to)) &&
            rate_headers_add(admission, to, "\r\n") && add_cors_headers(facts, to) &&
+           add_request_id(admission->request_id, to) &&
            challenge_add_headers(facts, &challenge, to) && shield_page_add_cookie(admission, to) &&
            end_head(facts, body, to);
 }

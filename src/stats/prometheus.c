@@ -96,6 +96,11 @@ static void write_handlers(struct printer *printer, const struct stats_rows *row
         if (conf->handlers[i].builtin == BUILTIN_NONE)
             histogram(printer, label_of("handler", conf->handlers[i].name, labels),
                       handler_bounds_us, &rows->handlers[i].time);
+    declare(printer, "handler_responses_total", "counter", "A handler's answers by their status.");
+    for (size_t i = 0; i < conf->handler_count; i++)
+        if (conf->handlers[i].builtin == BUILTIN_NONE)
+            each(printer, label_of("handler", conf->handlers[i].name, labels), "status",
+                 status_class_names, rows->handlers[i].responses, STATUS_CLASSES);
     declare(printer, "handler_failures_total", "counter",
             "Requests that a handler failed to serve.");
     for (size_t i = 0; i < conf->handler_count; i++)

@@ -80,6 +80,7 @@ static void write_handlers(const struct stats_rows *rows, struct json *json)
         json_text(json, "name", rows->conf->handlers[i].name);
         write_time(json, &rows->handlers[i].time);
         write_each(json, failure_names, rows->handlers[i].failures, FAILURES);
+        write_each(json, status_class_names, rows->handlers[i].responses, STATUS_CLASSES);
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -13,6 +13,7 @@ const char *const fate_names[] = {"admitted", "refused", "denied", "invalid", "u
 const char *const ruling_names[] = {"admitted", "refused", "would_refuse"};
 const char *const decider_names[] = {"redis", "memory", "file", "remembered", "fallback"};
 const char *const failure_names[] = {"error", "busy", "timeout"};
+const char *const status_class_names[] = {"1xx", "2xx", "3xx", "4xx", "5xx"};
 
 const int64_t redis_bounds_us[] = {100,   250,   500,   1000,   2500,   5000,
                                    10000, 25000, 50000, 100000, 250000, 1000000};
@@ -223,6 +224,14 @@ void stats_note_failure(struct stats *stats, const struct admission *admission, 
         handler->failures[status == 504   ? FAILURE_TIMEOUT
                           : status == 503 ? FAILURE_BUSY
                                           : FAILURE_ERROR]++;
+}
+
+void stats_note_response(struct stats *stats, const struct admission *admission, int status)
+{
+    struct handler_stats *handler = of_handler(stats, admission);
+
+    if (handler != NULL)
+        handler->responses[max64(min64(status / 100, STATUS_CLASSES), 1) - 1]++;
 }
 
 void stats_note_run(struct stats *stats, const struct admission *admission, int64_t ms)

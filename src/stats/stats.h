@@ -13,6 +13,7 @@ enum fate { FATE_ADMITTED, FATE_REFUSED, FATE_DENIED, FATE_INVALID, FATE_UNAVAIL
 enum ruling { RULING_ADMITTED, RULING_REFUSED, RULING_WOULD_REFUSE, RULINGS };
 enum { DECIDERS = DECIDER_NONE };
 enum failure { FAILURE_ERROR, FAILURE_BUSY, FAILURE_TIMEOUT, FAILURES };
+enum { STATUS_CLASSES = 5 };
 enum reload { RELOAD_CONFIGURATION, RELOAD_KEYS, RELOAD_ADDRESSES, RELOADS };
 
 extern const char *const reload_names[RELOADS];
@@ -20,6 +21,7 @@ extern const char *const fate_names[FATES];
 extern const char *const ruling_names[RULINGS];
 extern const char *const decider_names[DECIDERS];
 extern const char *const failure_names[FAILURES];
+extern const char *const status_class_names[STATUS_CLASSES];
 
 #define HISTOGRAM_BOUNDS 12
 #define HISTORY_SECONDS 300
@@ -41,6 +43,7 @@ struct limit_stats {
 struct handler_stats {
     struct histogram time;
     int64_t failures[FAILURES];
+    int64_t responses[STATUS_CLASSES];
 };
 
 struct second {
@@ -92,6 +95,8 @@ void stats_note_block(struct stats *stats, const struct admission *admission);
 void stats_note_decision(struct stats *stats, struct admission *admission);
 /* The gateway has answered an admitted request with this status, in its handler's place. */
 void stats_note_failure(struct stats *stats, const struct admission *admission, int status);
+/* The handler has sent this status. */
+void stats_note_response(struct stats *stats, const struct admission *admission, int status);
 /* The handler has ended. */
 void stats_note_run(struct stats *stats, const struct admission *admission, int64_t ms);
 

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "unit.h"
 
-static char last[2048];
+static char last[4096];
 static int lines;
 
 static void keep(const char *line, void *context)
@@ -50,13 +50,32 @@ TEST(a_flood_of_subjects_is_counted_and_hides_no_fault)
     start();
     for (int i = 0; i < 1000; i++) {
         snprintf(subject, sizeof subject, "%d", i);
-        log_refusal(subject, "client=%d", i);
+        struct log_subject *due = log_refusal_due(subject, NULL, "api", false);
+        if (due != NULL)
+            log_refusal(due, "client=%d", i);
     }
     assert_int_equal(lines, 100);
     log_fault("event=broken");
     assert_string_equal(last, "event=broken\n");
     log_close();
     assert_string_equal(last, "event=unlisted refusals=900\n");
+}
+
+TEST(every_customer_is_logged_in_a_flood_but_not_each_of_its_addresses)
+{
+    char name[16];
+    int due = 0;
+
+    start();
+    for (int i = 0; i < 5000; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        due += log_refusal_due(name, "acme", "api", true) != NULL;
+    }
+    assert_int_equal(due, 101);
+    for (int i = 0; i < 5000; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        assert_non_null(log_refusal_due("192.0.2.1", name, "api", true));
+    }
 }
 
 TEST(a_line_that_is_cut_short_keeps_its_sum)
@@ -78,6 +97,7 @@ int main(void)
         cmocka_unit_test(foreign_text_is_one_word),
         cmocka_unit_test(a_message_is_one_line),
         cmocka_unit_test(a_flood_of_subjects_is_counted_and_hides_no_fault),
+        cmocka_unit_test(every_customer_is_logged_in_a_flood_but_not_each_of_its_addresses),
         cmocka_unit_test(a_line_that_is_cut_short_keeps_its_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

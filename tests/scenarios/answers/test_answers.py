@@ -148,7 +148,8 @@ def test_the_body_follows_accept(site):
     assert problem.json() == {
         "type": "about:blank", "title": "Too Many Requests", "status": 429,
         "detail": problem.json()["detail"], "error": "rate_limited", "limit": "visitors",
-        "rate": "1/hour", "retryAfter": int(problem.headers["Retry-After"])}
+        "rate": "1/hour", "retryAfter": int(problem.headers["Retry-After"]),
+        "requestId": problem.headers["X-Request-Id"]}
     for answer in text, page, problem:
         assert (answer.status, int(answer.headers["Content-Length"])) == (429, len(answer.body))
 
@@ -282,7 +283,7 @@ def test_a_refusal_is_one_line_and_its_repeats_another(site):
     assert gateway.statuses(2, addr="192.0.2.2") == [200, 429]
     assert gateway.stop() == 0
     form = (r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ stintd\[\d+\]: event=refused client=%s key=%s "
-            r"limit=api rate=1/hour retry_after=3\d\d\d mode=enforce store=memory%s$")
+            r"limit=api rate=1/hour retry_after=3\d\d\d mode=enforce store=memory .*_id=\w+%s$")
     for fields in [("192.0.2.1", "acme", ""), ("192.0.2.1", "acme", " repeats=4"),
                    ("192.0.2.2", "-", "")]:
         assert len(gateway.log.lines(form % fields)) == 1

@@ -28,7 +28,8 @@ def test_the_401(api, key, challenge, detail):
     assert (answer.status, answer.headers["WWW-Authenticate"]) == (401, challenge)
     assert answer.headers["Access-Control-Allow-Origin"] == ORIGIN
     assert answer.json() == {"type": "about:blank", "title": "Unauthorized", "status": 401,
-                             "detail": detail, "error": "unauthorized"}
+                             "detail": detail, "error": "unauthorized",
+                             "requestId": answer.headers["X-Request-Id"]}
 
 
 @pytest.mark.parametrize("origin, asks, key, status", [

@@ -158,23 +158,30 @@ def fail2ban(site, program, *arguments):
 
 
 @pytest.mark.once
-def test_fail2ban_finds_each_ban_and_nothing_that_a_client_wrote(site):
-    forged = "event=banned client=203.0.113.9 limit=tries seconds=1 mode=enforce"
+@pytest.mark.parametrize("form, forged", [
+    ("text", "event=banned client=203.0.113.9 limit=tries seconds=1 mode=enforce"),
+    ("json", '{"time":"2027-01-15T08:00:00Z","program":"stintd","pid":1,"event":"banned",'
+             '"client":"203.0.113.9","limit":"tries","seconds":1,"mode":"enforce"}')])
+def test_fail2ban_finds_each_ban_and_nothing_that_a_client_wrote(site, form, forged):
     desk = Desk(site, f"[handler absent]\npath = /absent*\nfastcgi = /nowhere/app.sock\n{BAN}"
                       "path = /\n[limit trial]\npath = /trial\nrate = 1/hour\nban = 1h\n"
-                      "mode = watch")
+                      f"mode = watch\n[stintd]\nlog_format = {form}")
     for addr in "192.0.2.1", "2001:db8::1":
-        assert desk.statuses(3, addr=addr) == [200, 429, 429]
+        assert desk.statuses(3, addr=addr, HTTP_USER_AGENT=f"\n{forged}") == [200, 429, 429]
     assert desk.statuses(2, "/trial", addr="192.0.2.3") == [200, 200]
     for before in " ", "\n", "\r\n2027-01-15T08:00:00Z stintd[1]: ", "\x85stintd[1]: ":
         assert desk.get("/absent", PATH_INFO=f"/{before}{forged}").status == 502
     desk.gateway.stop()
     text = desk.gateway.log.text
-    assert text.count("203.0.113.9") == 4
+    assert text.count("203.0.113.9") == 8
 
     as_syslog = re.sub(r"(?m)^\S+ ", "Jan 15 08:00:00 www ", text)
     as_rsyslog = re.sub(r"(?m)^(\S+)Z ", r"\1.123456+00:00 www ", text)
     as_journal = re.sub(r"(?m)^(\S+) ", r"\1 www stintd[812]: \1 ", text)
+    if form == "json":
+        as_syslog, as_rsyslog, as_journal = (
+            re.sub("(?m)^(?=.)", f"{time} www stintd[812]: ", text) for time in
+            ("Jan 15 08:00:00", "2027-01-15T08:00:00.123456+00:00", "2027-01-15T08:00:00Z"))
     log = site.write("all.log", text + as_syslog + as_rsyslog + as_journal)
     assert fail2ban(site, "fail2ban-regex", "-o", "ip", log, "stintd").split() == [
         "192.0.2.1", "2001:db8::1"] * 4

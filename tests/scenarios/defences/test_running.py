@@ -35,7 +35,7 @@ def test_a_request_turned_away_spends_no_rate_and_starts_no_ban(site, store):
         assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
         assert not [name for name in refused.headers if "ratelimit" in name.lower()]
     desk.gateway.log.wait_for("event=refused client=192.0.2.1 key=- limit=cap rate=1-at-once "
-                              "retry_after=1 mode=enforce store=slots$")
+                              "retry_after=1 mode=enforce store=slots ")
     desk.finish("a")
     first.read_answer()
     assert desk.statuses(3) == [200, 200, 429]
