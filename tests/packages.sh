@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: tests/packages.sh demo|build|test|portability|installing|wordpress
+# usage: tests/packages.sh demo|build|test|flood|portability|installing|wordpress
 # Installs the Debian packages that are missing for that purpose. Without apt it only lists them.
 # Those that would set up a service or a site are only unpacked, each in build/packages/NAME.
 set -eu
@@ -31,6 +31,7 @@ portability)
         gcc-i686-linux-gnu libc6-dev-i386-cross gcc-sparc64-linux-gnu libc6-dev-sparc64-cross"
     ;;
 wordpress) packages="$packages mariadb-server-core php-mysql" unpacked="$unpacked wordpress" ;;
+flood) packages="$packages liblua5.3-0 libopentracing-c-wrapper0" unpacked="$unpacked haproxy" ;;
 installing) packages="$packages build-essential debhelper debootstrap iproute2 libssl-dev lintian" ;;
 esac
 
