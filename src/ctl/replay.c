@@ -336,6 +336,9 @@ static enum ctl_status report(struct replay *replay)
     json_close(&ctl->out, ']');
 
     gaps_note_handlers(traffic);
+    if (ctl->conf->shield_count > 0)
+        traffic_note(traffic, "[shield] is left out: it acts on how the site copes, which a replay "
+                              "cannot show. Try it live, with mode = watch.");
     if (ctl->conf->limit_count == 0)
         traffic_note(traffic, "The configuration has no [limit]. stintctl suggest proposes one.");
     if (replay->memory_filled)

@@ -61,3 +61,8 @@ rate = 2/min
     assert [(each["name"], each["judged"], each["refused"]) for each in found["blocks"]] == [
         ("xmlrpc", "fully", 2), ("all", "fully", 3), ("keyed", "no", 0)]
     assert (found["blocked"], refused(found["limits"][0])) == (2, {"ip=192.0.2.1": 1})
+
+
+def test_a_replay_says_that_it_leaves_the_shield_out(site):
+    [note] = replay(site, [line()], "[shield]\n[limit visitors]\nrate = 2/min")["notes"]
+    assert "[shield] is left out" in note
