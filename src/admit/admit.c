@@ -154,14 +154,14 @@ static bool narrow_claim(const struct question *question, struct claim *claim)
 {
     const struct limit *limit = claim->limit;
 
-    claim->takes_slots = question->kind == QUESTION_FORWARD || question->from_module;
-    claim->runs = question->kind != QUESTION_PASSWORD;
+    claim->end_unknown = question->kind != QUESTION_FORWARD && !question->from_module;
+    claim->runs_nothing = question->kind == QUESTION_PASSWORD;
     if (question->kind != QUESTION_ERROR_PAGE &&
         (question->kind != QUESTION_PASSWORD || limit_counts_status(limit, 401)))
         return true;
     claim->checks_ban = claim->cost > 0 && limit->ban != NULL;
     claim->cost = 0;
-    return claim->checks_ban || (claim->runs && limit->running > 0);
+    return claim->checks_ban || (!claim->runs_nothing && limit->running > 0);
 }
 
 static void add_claim(struct admission *admission, struct claim claim)

@@ -11,11 +11,11 @@ struct claim {
     const char *client;
     int64_t cost;                        /* 0 if only `running` applies */
     size_t first_counter, counter_count; /* its part of the admission's query */
-    bool is_extra;    /* a further client of the claim before it; see client_names */
-    bool over_cap;    /* the limit only watches, and had no slot free */
-    bool takes_slots; /* the request's end will be known */
-    bool runs;        /* a page will run, so `running` applies */
-    bool checks_ban;  /* though it has no cost */
+    bool is_extra;     /* a further client of the claim before it; see client_names */
+    bool over_cap;     /* the limit only watches, and had no slot free */
+    bool end_unknown;  /* nobody will say when the request ends, so it takes no slot */
+    bool runs_nothing; /* only its password is checked, so `running` does not apply */
+    bool checks_ban;   /* though it has no cost */
 };
 
 /* The first that matches, or NULL. */

@@ -40,9 +40,9 @@ void slots_add(struct slots *slots, struct arena *arena, struct claim *claim)
 {
     const struct limit *limit = claim->limit;
 
-    if (!claim->takes_slots)
+    if (claim->end_unknown)
         return;
-    if (limit->running > 0 && claim->runs)
+    if (limit->running > 0 && !claim->runs_nothing)
         add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_RUNNING, .weight = 1});
     if (limit->count == COUNT_STATUS && limit->mode == MODE_ENFORCE && claim->cost > 0)
         add(slots, arena, (struct slot){.claim = claim, .kind = SLOT_GUARD, .weight = claim->cost});

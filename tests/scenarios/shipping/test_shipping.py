@@ -74,6 +74,11 @@ def test_each_program_is_hardened(name):
     assert [sign for sign in signs if not re.search(sign, shown)] == []
 
 
+def test_the_module_brings_no_library_into_apache():
+    shown = output("readelf", "--dynamic", programs.BUILD / "mod_stintd.so")
+    assert re.findall(r"NEEDED.*\[(\w+)", shown) == ["libc"] and "BIND_NOW" in shown
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_a_man_page_is_clean(page):
     done = subprocess.run([programs.installed("mandoc"), "-T", "lint", page],

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import module, wait_until
+from harness import module, process, wait_until
 from harness.module import Gate, begun, metric
 
 METRICS = "[handler metrics]\nbuiltin = metrics\nmount = /metrics\n"
@@ -178,3 +178,15 @@ def test_an_error_page_takes_a_slot_and_meets_bans_but_spends_no_rate(site):
         assert client.makefile().read().endswith("held\n")
     assert web.statuses(3, "/missing.png") == [404] * 3
     assert web.statuses(2) + web.statuses(1, "/missing.png") == [200, 429, 429]
+
+
+def test_http2_and_compression(site):
+    _, web = start(site, "[limit cap]\nrunning = 1\n[limit failures]\ncount = status 403\n"
+                   "rate = 2/hour", "Protocols h2c http/1.1\nSetOutputFilter DEFLATE",
+                   mpm="event", modules=["http2", "filter", "deflate"])
+    site.cgi("deny", "printf 'Status: 403\\nContent-Type: text/plain\\n\\nno %s' $(wc -c)")
+    said = [process.run("curl", "-s", "--compressed", "--http2-prior-knowledge", "-d", "x" * 99999,
+                        "-w", " %{http_version} %{http_code}", f"{web.url}/cgi-bin/deny").stdout
+            for _ in range(3)]
+    assert said[:2] == ["no 99999 2 403"] * 2
+    assert said[2].startswith("Too Many Requests") and said[2].endswith(" 2 429")
