@@ -80,10 +80,24 @@ static struct decision cap_refusal(const struct request *request, const struct s
     return admit_cap_refusal(&request->admission, slot->claim->limit, slot->kind == SLOT_GUARD);
 }
 
+/* Apache may have reported the end of the client's last request on a connection that the loop has
+ * yet to read. So before a refusal, let one turn find that report, and the next try again. */
+static bool looks_again(struct request *request)
+{
+    if (request->slots.state != SLOTS_REFUSED || !request->admission.question.from_module ||
+        request->slot_tries++ >= 2)
+        return false;
+    slots_release(&request->slots, SLOT_ANY);
+    task_wake_at(&request->task, clock_steady_ms());
+    return true;
+}
+
 enum step step_slots(struct request *request)
 {
     if (!request->vars.arena.failed)
         slots_take(&request->slots, &request->gateway->semaphores, request->client, &request->task);
+    if (looks_again(request))
+        return STEP_WAIT;
     if (request->slots.state != SLOTS_UNASKED && request->slots.state != SLOTS_NO_MEMORY)
         return STEP_QUEUE;
     admit_refuse(&request->admission, DECISION_OVERLOADED, 503, "out of memory");

@@ -93,6 +93,7 @@ struct request {
     struct override_wait override_wait;
     struct slots slots;
     struct shield_call *shield; /* NULL unless it has met one */
+    int slot_tries;
     struct waiter waiter;
     struct store_call store_call, status_charge, time_charge;
     struct store_call *recheck, *peek; /* the latter is the quota page's */

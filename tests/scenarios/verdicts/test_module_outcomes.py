@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import module, process, wait_until
+from harness import fastcgi, gateways, module, process, wait_until
 from harness.module import Gate, begun, metric
 
 METRICS = "[handler metrics]\nbuiltin = metrics\nmount = /metrics\n"
@@ -42,6 +42,21 @@ def test_a_slot_is_held_until_the_page_ends_or_its_worker_is_killed(site):
     # The end is reported before the client has its answer.
     assert web.statuses(50) == [200] * 50
     assert not gateway.log.lines("connection_error")
+
+
+def test_an_end_that_is_reported_just_before_the_next_question_is_seen_first(site):
+    gateway = site.stintd("[limit cap]\nrunning = 1")
+    question = (fastcgi.record(fastcgi.BEGIN_REQUEST, b"ST\x01\x01\x00\x00\x00\x10")
+                + fastcgi.request(gateways.variables())[len(fastcgi.begin()):-8])
+    first, second = gateway.connect(), gateway.connect()
+    assert first.exchange(question).stdout.startswith(b"Stintd-Verdict: report")
+    assert second.exchange(question).status == 429
+    # The daemon wakes to both, and may read them in either order.
+    gateway.send_signal(signal.SIGSTOP)
+    second.send(question)
+    first.send(fastcgi.record(fastcgi.STDIN, b""))
+    gateway.send_signal(signal.SIGCONT)
+    assert second.read_answer().stdout.startswith(b"Stintd-Verdict: report")
 
 
 def test_waiters_are_not_taken_for_a_failure_and_hold_a_quarter_of_the_workers(site):
@@ -185,8 +200,8 @@ def test_http2_and_compression(site):
                    "rate = 2/hour", "Protocols h2c http/1.1\nSetOutputFilter DEFLATE",
                    mpm="event", modules=["http2", "filter", "deflate"])
     site.cgi("deny", "printf 'Status: 403\\nContent-Type: text/plain\\n\\nno %s' $(wc -c)")
-    said = [process.run("curl", "-s", "--compressed", "--http2-prior-knowledge", "-d", "x" * 99999,
+    said = [process.run("curl", "-s", "--compressed", "--http2-prior-knowledge", "-d", body,
                         "-w", " %{http_version} %{http_code}", f"{web.url}/cgi-bin/deny").stdout
-            for _ in range(3)]
+            for body in ["x" * 99999, "x" * 99999, ""]]
     assert said[:2] == ["no 99999 2 403"] * 2
     assert said[2].startswith("Too Many Requests") and said[2].endswith(" 2 429")
