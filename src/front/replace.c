@@ -272,8 +272,10 @@ void replace_start_successor(char *const *argv, int listener_fd)
     static pid_t pid;
     char parent[32];
 
-    if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0)
+    if (pid > 0 && waitpid(pid, NULL, WNOHANG) == 0) {
+        log_error("event=replace_error cause=\"process %ld is still starting\"", (long)pid);
         return;
+    }
     snprintf(parent, sizeof parent, "%ld", (long)getpid());
     pid = fork();
     if (pid > 0)

@@ -167,6 +167,7 @@ def test_sigusr2_replaces_a_daemon_whose_socket_systemd_holds(site):
     daemons.ini.write_text("[nonsense]")
     first.send_signal(signal.SIGUSR2)
     first.log.wait_for("nonsense")
+    wait_until(lambda: not first.descendants(), "the failed successor to end")
     daemons.ini.write_text(text)
     main = first.pid
     for _ in range(2):
