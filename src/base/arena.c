@@ -30,12 +30,10 @@ static char *add_block(struct arena *arena, size_t size)
     return (char *)block->data;
 }
 
-void *arena_alloc(struct arena *arena, size_t size)
+void *arena_take(struct arena *arena, size_t size)
 {
-    if (size > BLOCK_SIZE / 2) {
-        char *own = add_block(arena, size);
-        return own != NULL ? memset(own, 0, size) : NULL;
-    }
+    if (size > BLOCK_SIZE / 2)
+        return add_block(arena, size);
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (arena->spare == NULL || size > arena->spare_size) {
         arena->spare = add_block(arena, BLOCK_SIZE);
@@ -46,7 +44,14 @@ void *arena_alloc(struct arena *arena, size_t size)
     char *memory = arena->spare;
     arena->spare += size;
     arena->spare_size -= size;
-    return memset(memory, 0, size);
+    return memory;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    void *memory = arena_take(arena, size);
+
+    return memory != NULL ? memset(memory, 0, size) : NULL;
 }
 
 void arena_reserve(struct arena *arena, size_t size)
@@ -69,8 +74,12 @@ void *arena_grow(struct arena *arena, void *array, size_t count, size_t item_siz
 
 char *arena_copy(struct arena *arena, const char *bytes, size_t length)
 {
-    char *copy = arena_alloc(arena, length + 1);
-    return copy != NULL ? memcpy(copy, bytes, length) : NULL;
+    char *copy = arena_take(arena, length + 1);
+
+    if (copy == NULL)
+        return NULL;
+    copy[length] = '\0';
+    return memcpy(copy, bytes, length);
 }
 
 char *arena_strdup(struct arena *arena, const char *text)

@@ -17,6 +17,8 @@ struct arena {
 
 /* Zeroed, and aligned for any type. */
 void *arena_alloc(struct arena *arena, size_t size);
+/* Likewise, but not zeroed. */
+void *arena_take(struct arena *arena, size_t size);
 /* Has the next `size` bytes of small allocations come from one block. The C library gives a large
  * block back to the system at once, which it does not do for many small ones. */
 void arena_reserve(struct arena *arena, size_t size);

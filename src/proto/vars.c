@@ -9,36 +9,118 @@
 #include "proto/fcgi.h"
 
 #define REDIRECT "REDIRECT_"
+#define USUAL_COUNT 32
+#define CHAIN_SEARCHED 8
 
 static bool is_named(const struct var *var, struct span name)
 {
     return var->name.length == name.length && memcmp(var->name.text, name.text, name.length) == 0;
 }
 
-void vars_add(struct vars *vars, struct span name, struct span value)
+static size_t bucket_of(const char *name, size_t length)
 {
-    struct var *items = arena_grow(&vars->arena, vars->items, vars->count, sizeof *items);
-    char *text = arena_alloc(&vars->arena, name.length + value.length + 2);
-
-    if (items == NULL || text == NULL)
-        return;
-    char *value_text = text + name.length + 1;
-    memcpy(text, name.text, name.length);
-    memcpy(value_text, value.text, value.length);
-    items[vars->count++] = (struct var){{text, name.length}, {value_text, value.length}};
-    vars->items = items;
+    return length == 0 ? 0
+                       : (length * 7 + (size_t)(unsigned char)name[length - 1] * 3 +
+                          (unsigned char)name[length / 2]) %
+                             VARS_BUCKETS;
 }
 
+/* Enters the next item in the index. A client can choose names that share a bucket, so a long chain
+ * is not searched for a repeat: it counts as having one. */
+static inline void index_next(struct vars *vars)
+{
+    struct var *var = &vars->items[vars->count++];
+    uint32_t *newest = &vars->newest[bucket_of(var->name.text, var->name.length)];
+    int steps = 0;
+
+    var->older = *newest;
+    *newest = (uint32_t)vars->count;
+    for (uint32_t at = var->older; at != 0 && !vars->may_repeat; at = vars->items[at - 1].older)
+        vars->may_repeat = ++steps > CHAIN_SEARCHED || is_named(&vars->items[at - 1], var->name);
+    if (var->name.length > strlen(REDIRECT) &&
+        memcmp(var->name.text, REDIRECT, strlen(REDIRECT)) == 0)
+        vars->has_redirected |=
+            !is_named(var, (struct span){REDIRECT "STATUS", strlen(REDIRECT "STATUS")});
+}
+
+static void forget_all(struct vars *vars)
+{
+    memset(vars->newest, 0, sizeof vars->newest);
+    vars->count = vars->wire_count = vars->wire.length = 0;
+    vars->may_repeat = vars->has_redirected = false;
+}
+
+/* Closes the gaps of those whose value has been set to NULL. */
+static void compact(struct vars *vars)
+{
+    const size_t count = vars->count;
+
+    forget_all(vars);
+    for (size_t i = 0; i < count; i++) {
+        if (vars->items[i].value.text != NULL) {
+            vars->items[vars->count] = vars->items[i];
+            index_next(vars);
+        }
+    }
+}
+
+static bool grow(struct vars *vars)
+{
+    const size_t room = vars->room > 0 ? 2 * vars->room : USUAL_COUNT;
+    struct var *items = arena_take(&vars->arena, room * sizeof *items);
+
+    if (items == NULL)
+        return false;
+    vars->items = vars->count > 0 ? memcpy(items, vars->items, vars->count * sizeof *items) : items;
+    vars->room = room;
+    return true;
+}
+
+static inline void append(struct vars *vars, struct span name, struct span value)
+{
+    if (vars->count < vars->room || grow(vars)) {
+        vars->items[vars->count].name = name;
+        vars->items[vars->count].value = value;
+        index_next(vars);
+    }
+}
+
+void vars_lend(struct vars *vars, struct span name, struct span value)
+{
+    append(vars, name, value);
+}
+
+void vars_add(struct vars *vars, struct span name, struct span value)
+{
+    name.text = arena_copy(&vars->arena, name.text, name.length);
+    value.text = arena_copy(&vars->arena, value.text, value.length);
+    if (name.text != NULL && value.text != NULL)
+        vars_lend(vars, name, value);
+}
+
+/* It keeps two copies: one to pass on, and one in which the texts are terminated where they lie. A
+ * pair's two lengths take at least two bytes, which makes room for two NULs. */
 bool vars_add_fcgi(struct vars *vars, struct span params)
 {
+    char *wire = params.length > 0 ? arena_take(&vars->arena, 2 * params.length + 1) : NULL;
     struct span name;
     struct span value;
 
-    while (params.length > 0) {
-        if (!fcgi_take_pair(&params, &name, &value))
+    if (wire == NULL)
+        return true;
+    char *texts = memcpy(wire + params.length, params.text, params.length);
+    struct span rest = {memcpy(wire, params.text, params.length), params.length};
+    while (rest.length > 0) {
+        if (!fcgi_take_pair(&rest, &name, &value))
             return false;
-        vars_add(vars, name, value);
+        char *name_text = memcpy(texts + (name.text - wire) - 1, name.text, name.length);
+        char *value_text = name_text + name.length + 1;
+        name_text[name.length] = value_text[value.length] = '\0';
+        append(vars, (struct span){name_text, name.length},
+               (struct span){value_text, value.length});
     }
+    vars->wire = (struct span){wire, params.length};
+    vars->wire_count = vars->count;
     return true;
 }
 
@@ -61,12 +143,13 @@ bool vars_add_environment(struct vars *vars, char *const *environment)
 void vars_remove(struct vars *vars, const char *name)
 {
     const struct span unwanted = span_of(name);
-    size_t kept = 0;
 
+    if (vars_find(vars, name, unwanted.length) == NULL)
+        return;
     for (size_t i = 0; i < vars->count; i++)
-        if (!is_named(&vars->items[i], unwanted))
-            vars->items[kept++] = vars->items[i];
-    vars->count = kept;
+        if (is_named(&vars->items[i], unwanted))
+            vars->items[i].value.text = NULL;
+    compact(vars);
 }
 
 void vars_set(struct vars *vars, const char *name, const char *value)
@@ -89,8 +172,8 @@ static int by_name_then_place(const void *left, const void *right)
 
 void vars_dedupe(struct vars *vars)
 {
-    struct var **sorted = arena_alloc(&vars->arena, vars->count * sizeof(struct var *));
-    size_t kept = 0;
+    struct var **sorted =
+        vars->may_repeat ? arena_take(&vars->arena, vars->count * sizeof(struct var *)) : NULL;
 
     if (sorted == NULL)
         return;
@@ -100,11 +183,7 @@ void vars_dedupe(struct vars *vars)
     for (size_t i = 1; i < vars->count; i++)
         if (is_named(sorted[i - 1], sorted[i]->name))
             sorted[i - 1]->value.text = NULL;
-
-    for (size_t i = 0; i < vars->count; i++)
-        if (vars->items[i].value.text != NULL)
-            vars->items[kept++] = vars->items[i];
-    vars->count = kept;
+    compact(vars);
 }
 
 void vars_free(struct vars *vars)
@@ -113,24 +192,24 @@ void vars_free(struct vars *vars)
     memset(vars, 0, sizeof *vars);
 }
 
-const char *vars_get(const struct vars *vars, const char *name)
+const struct var *vars_find(const struct vars *vars, const char *name, size_t length)
 {
-    const struct span wanted = span_of(name);
-    for (size_t i = vars->count; i-- > 0;)
-        if (is_named(&vars->items[i], wanted))
-            return vars->items[i].value.text;
+    for (uint32_t at = vars->newest[bucket_of(name, length)]; at != 0;
+         at = vars->items[at - 1].older)
+        if (is_named(&vars->items[at - 1], (struct span){name, length}))
+            return &vars->items[at - 1];
     return NULL;
-}
-
-const char *vars_filled(const struct vars *vars, const char *name)
-{
-    const char *value = vars_get(vars, name);
-    return value != NULL && *value != '\0' ? value : NULL;
 }
 
 const char *vars_next(const struct vars *vars, const char *name, size_t *at)
 {
     const struct span wanted = span_of(name);
+
+    if (!vars->may_repeat) {
+        const char *only = *at < vars->count ? vars_get(vars, name) : NULL;
+        *at = vars->count;
+        return only;
+    }
     while (*at < vars->count) {
         const struct var *var = &vars->items[(*at)++];
         if (is_named(var, wanted))
@@ -143,6 +222,9 @@ const char *vars_redirected_name(const struct vars *vars, const char *name)
 {
     const size_t length = strlen(name);
     const struct span *best = NULL;
+
+    if (!vars->may_repeat && !vars->has_redirected && strcmp(name, "STATUS") != 0)
+        return vars_filled(vars, name) != NULL ? name : NULL;
 
     for (size_t i = 0; i < vars->count; i++) {
         const struct var *var = &vars->items[i];
@@ -162,16 +244,16 @@ void vars_restore_redirected(struct vars *vars)
     const struct var *const given = vars->items;
     const size_t count = vars->count;
 
-    vars->items = NULL;
-    vars->count = 0;
+    forget_all(vars);
+    vars->room = 0;
     /* REDIRECT_STATUS describes the redirect itself. */
     for (size_t i = 0; i < count; i++)
         if (text_starts(given[i].name.text, REDIRECT) &&
             !is_named(&given[i], span_of(REDIRECT "STATUS")))
-            vars_add(vars, span_of(given[i].name.text + strlen(REDIRECT)), given[i].value);
+            vars_lend(vars, span_of(given[i].name.text + strlen(REDIRECT)), given[i].value);
     /* Those that were given come last, and so prevail. */
     for (size_t i = 0; i < count; i++)
-        vars_add(vars, given[i].name, given[i].value);
+        vars_lend(vars, given[i].name, given[i].value);
     vars_dedupe(vars);
 }
 

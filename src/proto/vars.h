@@ -3,6 +3,8 @@
 #ifndef STINTD_PROTO_VARS_H
 #define STINTD_PROTO_VARS_H
 
+#include <string.h>
+
 #include "base/arena.h"
 #include "base/text.h"
 
@@ -14,17 +16,28 @@
 /* Both spans are followed by a NUL, but may hold one too. */
 struct var {
     struct span name, value;
+    uint32_t older; /* the place, from 1, of the one before it in its bucket; or 0 */
 };
+
+#define VARS_BUCKETS 64
 
 /* A zeroed struct is empty. When memory runs out a change is lost and `arena.failed` is set. */
 struct vars {
     struct arena arena; /* the request's: the layers above allocate from it too */
     struct var *items;
-    size_t count;
+    size_t count, room;
+    uint32_t newest[VARS_BUCKETS]; /* the place, from 1, of the last in each bucket; or 0 */
+    bool may_repeat;               /* some name may be there twice */
+    bool has_redirected;           /* some name starts with REDIRECT_, apart from REDIRECT_STATUS */
+    /* The first `wire_count` are still as they came over FastCGI, in these bytes. */
+    struct span wire;
+    size_t wire_count;
 };
 
 void vars_add(struct vars *vars, struct span name, struct span value);
-/* Adds the pairs of a FastCGI PARAMS stream. False if they are malformed. */
+/* Likewise, but it borrows the two texts. */
+void vars_lend(struct vars *vars, struct span name, struct span value);
+/* Fills empty `vars` with the pairs of a FastCGI PARAMS stream. False if they are malformed. */
 bool vars_add_fcgi(struct vars *vars, struct span params);
 /* Adds NAME=value strings, up to a NULL. False if they are over VARS_MAX_SIZE. */
 bool vars_add_environment(struct vars *vars, char *const *environment);
@@ -34,10 +47,25 @@ void vars_remove(struct vars *vars, const char *name);
 void vars_dedupe(struct vars *vars);
 void vars_free(struct vars *vars);
 
-/* NULL if it is absent. */
-const char *vars_get(const struct vars *vars, const char *name);
+/* The last variable of that name, or NULL. */
+const struct var *vars_find(const struct vars *vars, const char *name, size_t length);
+
+/* NULL if it is absent. Inline, so that the length of a constant name is a constant. */
+static inline const char *vars_get(const struct vars *vars, const char *name)
+{
+    const struct var *var = vars_find(vars, name, strlen(name));
+
+    return var != NULL ? var->value.text : NULL;
+}
+
 /* NULL if it is absent or empty; nginx sends every variable, needed or not. */
-const char *vars_filled(const struct vars *vars, const char *name);
+static inline const char *vars_filled(const struct vars *vars, const char *name)
+{
+    const char *value = vars_get(vars, name);
+
+    return value != NULL && *value != '\0' ? value : NULL;
+}
+
 /* Steps through the values of one name. Start with `*at` as 0. NULL at the end. */
 const char *vars_next(const struct vars *vars, const char *name, size_t *at);
 /* The name under which Apache passed this variable: as it is, or with the REDIRECT_ prefixes that

@@ -168,7 +168,7 @@ static void sort_out(struct traffic *traffic, const struct line *line, struct ad
 static void lend(struct vars *vars, const char *name, struct span value)
 {
     if (value.length > 0)
-        vars->items[vars->count++] = (struct var){{name, strlen(name)}, value};
+        vars_lend(vars, (struct span){name, strlen(name)}, value);
 }
 
 /* Such as X-Real-IP, which names the same client. Forwarded has a syntax of its own. */
@@ -183,8 +183,8 @@ static void take_line(void *context, const struct line *line)
     const struct conf *conf = traffic->ctl->conf;
     const struct span *fields = line->fields;
     const char *mark = strchr(fields[FIELD_TARGET].text, '?');
-    struct var items[16]; /* a power of two, as vars_add expects */
-    struct vars vars = {.items = items};
+    struct var items[16];
+    struct vars vars = {.items = items, .room = COUNT_OF(items)};
     int64_t scratch[KIB]; /* all that most lines need, so that they allocate nothing */
     struct limit_query query = {.count = 0};
     struct admission admission = {.query = &query,
