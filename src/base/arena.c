@@ -7,25 +7,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLOCK_SIZE (4 * KIB)
+#include "base/recycle.h"
+
+/* With its header, a block is 4 KiB. */
+#define BLOCK_SIZE (4 * KIB - sizeof(struct arena_block))
 #define ALIGNMENT ((size_t)8)
 
 struct arena_block {
-    union {
-        struct arena_block *next;
-        int64_t padding; /* or `data` would start four bytes in on i386 */
-    } head;
+    struct arena_block *next;
+    size_t size;
     int64_t data[];
 };
 
 static char *add_block(struct arena *arena, size_t size)
 {
-    struct arena_block *block = size < SIZE_MAX / 2 ? malloc(sizeof *block + size) : NULL;
+    struct arena_block *block = size == BLOCK_SIZE    ? recycle_take(sizeof *block + size)
+                                : size < SIZE_MAX / 2 ? malloc(sizeof *block + size)
+                                                      : NULL;
     if (block == NULL) {
         arena->failed = true;
         return NULL;
     }
-    block->head.next = arena->blocks;
+    block->next = arena->blocks;
+    block->size = size;
     arena->blocks = block;
     return (char *)block->data;
 }
@@ -139,8 +143,11 @@ void arena_free(struct arena *arena)
 {
     while (arena->blocks != NULL) {
         struct arena_block *block = arena->blocks;
-        arena->blocks = block->head.next;
-        free(block);
+        arena->blocks = block->next;
+        if (block->size == BLOCK_SIZE)
+            recycle_give(block, sizeof *block + BLOCK_SIZE);
+        else
+            free(block);
     }
     memset(arena, 0, sizeof *arena);
 }

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-#define PRINT(json, ...) ((json)->failed |= evbuffer_add_printf((json)->to, __VA_ARGS__) < 0)
+#define PRINT(json, ...) ((json)->failed |= !buffer_printf((json)->to, __VA_ARGS__))
 
 static void put_string(struct json *json, const char *text)
 {
@@ -20,7 +20,7 @@ static void put_string(struct json *json, const char *text)
         else if (code == '<' || code == '>' || !text_is_printable(code))
             PRINT(json, "\\u%04" PRIx32, code);
         else
-            json->failed |= evbuffer_add(json->to, text, length) != 0;
+            json->failed |= !buffer_add(json->to, text, length);
         text += length;
     }
     PRINT(json, "\"");

@@ -7,11 +7,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include <event2/buffer.h>
+#include "base/buffer.h"
 
 /* Set `to`, and leave the rest zero. */
 struct json {
-    struct evbuffer *to;
+    struct buffer *to;
     bool after_value;
     bool failed; /* memory ran out */
 };

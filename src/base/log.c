@@ -132,10 +132,9 @@ static bool write_line(int priority, const char *line, size_t length)
 
 static bool write_json(int priority, const char *when, const char *text, uint64_t repeats)
 {
-    struct json json = {.to = evbuffer_new()};
+    struct buffer object = {0};
+    struct json json = {.to = &object};
 
-    if (json.to == NULL)
-        return false;
     json_open(&json, NULL, '{');
     json_text(&json, "time", when);
     json_text(&json, "program", program);
@@ -144,11 +143,10 @@ static bool write_json(int priority, const char *when, const char *text, uint64_
     if (repeats > 0)
         json_number(&json, "repeats", (int64_t)repeats);
     json_close(&json, '}');
-    const char *line = !json.failed && evbuffer_add(json.to, "\n", sizeof "\n") == 0
-                           ? (const char *)evbuffer_pullup(json.to, -1)
-                           : NULL;
+    const char *line =
+        !json.failed && buffer_add(json.to, "\n", sizeof "\n") ? buffer_bytes(json.to).text : NULL;
     const bool written = line != NULL && write_line(priority, line, strlen(line));
-    buffer_free(json.to);
+    buffer_clear(json.to);
     return written;
 }
 

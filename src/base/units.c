@@ -167,3 +167,20 @@ char *units_format_time(int64_t ms, char text[UNITS_TEXT_SIZE])
     strftime(text, UNITS_TEXT_SIZE, "%Y-%m-%d %H:%M:%S UTC", &parts);
     return text;
 }
+
+char *units_put_number(char *to, int64_t number)
+{
+    uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    char digits[UNITS_TEXT_SIZE];
+    char *first = digits + sizeof digits;
+
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (number < 0)
+        *--first = '-';
+    while (first < digits + sizeof digits)
+        *to++ = *first++;
+    *to = '\0';
+    return to;
+}

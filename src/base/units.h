@@ -21,6 +21,8 @@ bool units_duration(const char *text, int64_t *ms);
 bool units_date(const char *text, int64_t *ms);
 /* The length of "s", "min", "hours" and so on; 0 for another word. */
 int64_t units_time_word(struct span word);
+/* Writes the digits and a NUL, several times as fast as printf. Returns where the NUL is. */
+char *units_put_number(char *to, int64_t number);
 /* In the largest unit that fits exactly: "15min". Returns `text`. */
 char *units_format_duration(int64_t ms, char text[UNITS_TEXT_SIZE]);
 /* Rounded up to two units: "1h 5min". Returns `text`. */

@@ -2,6 +2,8 @@
 
 #include "base/worker.h"
 
+#include "base/recycle.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -56,6 +58,7 @@ static int start_thread(struct worker *worker)
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    recycle_keep_to_this_thread();
     error = pthread_create(&thread, &attributes, run_job, worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);

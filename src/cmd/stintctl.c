@@ -76,26 +76,27 @@ static enum ctl_status run(struct ctl *ctl)
 
 int main(int argc, char **argv)
 {
+    struct buffer output = {0};
     struct ctl ctl = {
         .path = CONF_DEFAULT_PATH, .args = argv + 1, .count = (size_t)max64(argc - 1, 0)};
 
     descriptors_fill_standard();
     signal(SIGPIPE, SIG_IGN);
     log_init("stintctl");
-    ctl.out.to = ctl_must(evbuffer_new());
+    ctl.out.to = &output;
     json_open(&ctl.out, NULL, '{');
     enum ctl_status status = run(&ctl);
     json_close(&ctl.out, '}');
     if (ctl.json) {
-        fwrite(ctl_must(ctl.out.failed ? NULL : evbuffer_pullup(ctl.out.to, -1)), 1,
-               evbuffer_get_length(ctl.out.to), stdout);
+        ctl_must(ctl.out.failed ? NULL : &output);
+        fwrite(buffer_bytes(&output).text, 1, buffer_length(ctl.out.to), stdout);
         putchar('\n');
     }
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
         ctl_warn("cannot write the output: %s", strerror(errno));
         status = CTL_FINDING;
     }
-    evbuffer_free(ctl.out.to);
+    buffer_clear(ctl.out.to);
     conf_release(ctl.conf);
     arena_free(&ctl.arena);
     return (int)status;

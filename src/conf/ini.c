@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <event2/buffer.h>
+#include "base/buffer.h"
 
 #ifdef HAVE_INIPARSER_INIPARSER_H
 #include <iniparser/iniparser.h>
@@ -28,8 +28,8 @@ struct pass {
     struct place place;
     struct ini_section *section; /* NULL before the first, and under one that was reported */
     bool in_section;
-    struct evbuffer *clean; /* the lines that iniparser may see */
-    bool altered;           /* those differ in meaning from the file */
+    struct buffer clean; /* the lines that iniparser may see */
+    bool altered;        /* those differ in meaning from the file */
 };
 
 static void reject(struct pass *pass, const char *why)
@@ -85,7 +85,7 @@ static void read_header(struct pass *pass, char *text)
         ini->sections = sections;
         pass->section = &sections[ini->count++];
         *pass->section = (struct ini_section){title, pass->place.line, NULL, 0};
-        evbuffer_add_printf(pass->clean, "[%s]\n", title);
+        buffer_printf(&pass->clean, "[%s]\n", title);
     }
 }
 
@@ -135,7 +135,7 @@ static void add_entry(struct pass *pass, const char *key, const char *value)
         pass->altered = true;
         entry.value = NULL;
     } else {
-        evbuffer_add_printf(pass->clean, "%s=%s\n", key, value);
+        buffer_printf(&pass->clean, "%s=%s\n", key, value);
     }
     struct ini_entry *entries =
         arena_grow(pass->arena, section->entries, section->count, sizeof *entries);
@@ -244,9 +244,9 @@ static dictionary *load_clean_copy(struct pass *pass)
     dictionary *values = NULL;
     const int fd = scratch_create(path);
 
-    while (fd >= 0 && evbuffer_get_length(pass->clean) > 0 && evbuffer_write(pass->clean, fd) > 0)
+    while (fd >= 0 && buffer_length(&pass->clean) > 0 && buffer_write(&pass->clean, fd) > 0)
         continue;
-    if (fd >= 0 && evbuffer_get_length(pass->clean) == 0)
+    if (fd >= 0 && buffer_length(&pass->clean) == 0)
         values = iniparser_load(path);
     else
         report_error(pass->report, pass->place, "cannot write a working copy in %s: %s",
@@ -300,14 +300,12 @@ const char *ini_read(struct ini *ini, struct arena *arena, const char *path, con
     if (problem != NULL)
         return problem;
     ini->stamp = lines.stamp;
-    pass.clean = evbuffer_new();
-    if (pass.clean != NULL) {
-        read_lines(&pass, &lines);
-        pass.altered |= lines.unusual;
-        pass.place = (struct place){shown, 0, NULL};
-        fetch_values(&pass, path);
-        evbuffer_free(pass.clean);
-    }
+
+    read_lines(&pass, &lines);
+    pass.altered |= lines.unusual;
+    pass.place = (struct place){shown, 0, NULL};
+    fetch_values(&pass, path);
+    buffer_clear(&pass.clean);
     lines_close(&lines);
-    return pass.clean != NULL ? NULL : strerror(ENOMEM);
+    return NULL;
 }

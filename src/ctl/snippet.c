@@ -17,13 +17,12 @@ struct snippet {
     const char *address; /* "unix:PATH" or "HOST:PORT" */
     struct routes routes;
     const struct handler *introduced;
-    struct evbuffer *text;
+    struct buffer text;
 };
 
 #define TEXT(snippet, ...)                                                                         \
     ((const char *)ctl_must(arena_printf(&(snippet)->ctl->arena, __VA_ARGS__)))
-#define PUT(snippet, ...)                                                                          \
-    ctl_must(evbuffer_add_printf((snippet)->text, __VA_ARGS__) < 0 ? NULL : (snippet))
+#define PUT(snippet, ...) ctl_must(buffer_printf(&(snippet)->text, __VA_ARGS__) ? (snippet) : NULL)
 
 static bool any_names_authorization(const struct sources *sources)
 {
@@ -372,17 +371,16 @@ static enum ctl_status print(struct snippet *snippet, void (*put)(struct snippet
         if (!can_be_quoted(ctl, route->prefix) || !can_be_quoted(ctl, route->handler->cgi_root))
             return CTL_FINDING;
 
-    snippet->text = ctl_must(evbuffer_new());
     PUT(snippet, "# Sends requests to the stintd daemon. Made by: stintctl snippet %s\n",
         ctl->args[0]);
     put(snippet);
     PUT(snippet, "%c", '\0');
-    const char *text = ctl_must(evbuffer_pullup(snippet->text, -1));
+    const char *text = buffer_bytes(&snippet->text).text;
     json_text(&ctl->out, "server", ctl->args[0]);
     json_text(&ctl->out, "snippet", text);
     if (!ctl->json)
         fputs(text, stdout);
-    evbuffer_free(snippet->text);
+    buffer_clear(&snippet->text);
     return CTL_FINE;
 }
 

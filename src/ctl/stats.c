@@ -126,7 +126,7 @@ static bool print(struct ctl *ctl, const char *json)
     }
     if (reader.bad || *reader.at != '\0' || strcmp(json, ctl_printable(&ctl->arena, json)) != 0)
         return false;
-    return evbuffer_add(ctl->out.to, json + 1, strlen(json) - 2) == 0;
+    return buffer_add(ctl->out.to, json + 1, strlen(json) - 2);
 }
 
 enum ctl_status stats_show(struct ctl *ctl, const char *command)

@@ -18,15 +18,14 @@ struct command {
     int64_t numbers[NUMBERS_MAX];
     const char *text; /* what follows them */
     struct backend *memory;
-    struct evbuffer *answer;
+    struct buffer *answer;
     uint64_t reload;
     bool failed;
 };
 
 /* After a lost line nothing more is said, or a part could be taken for the whole. */
 #define SAY(command, ...)                                                                          \
-    ((command)->failed =                                                                           \
-         (command)->failed || evbuffer_add_printf((command)->answer, __VA_ARGS__) < 0)
+    ((command)->failed = (command)->failed || !buffer_printf((command)->answer, __VA_ARGS__))
 
 static void tell_status(struct command *command)
 {
@@ -90,7 +89,7 @@ static void ask_reload(struct command *command)
     command->reload = reloader_ask(command->daemon->reloader);
 }
 
-bool commands_answer_reload(const struct command_context *daemon, struct evbuffer *answer)
+bool commands_answer_reload(const struct command_context *daemon, struct buffer *answer)
 {
     struct command command = {.daemon = daemon, .answer = answer};
     const struct report *report = &daemon->reloader->report;
@@ -225,7 +224,7 @@ static const struct kind *read_command(struct command *command, const char *line
 }
 
 bool commands_dispatch(const struct command_context *daemon, const char *line,
-                       struct evbuffer *answer, uint64_t *reload)
+                       struct buffer *answer, uint64_t *reload)
 {
     struct store *store = gateway_store(daemon->gateway);
     struct command command = {

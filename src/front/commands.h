@@ -32,8 +32,8 @@ struct command_context {
 /* False if memory ran out, so that the answer may lack a part. A reload is not answered here, but
  * sets `*reload` to what reloader_ask gave. */
 bool commands_dispatch(const struct command_context *daemon, const char *line,
-                       struct evbuffer *answer, uint64_t *reload);
+                       struct buffer *answer, uint64_t *reload);
 /* Answers with the outcome of the last reload. False likewise. */
-bool commands_answer_reload(const struct command_context *daemon, struct evbuffer *answer);
+bool commands_answer_reload(const struct command_context *daemon, struct buffer *answer);
 
 #endif

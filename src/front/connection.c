@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/recycle.h"
 #include "front/protocol.h"
 
 #define KEPT_MS (10 * MINUTE_MS)
@@ -34,8 +35,8 @@ struct connection {
     struct connections *all;
     struct task task;
     struct stream stream;
-    struct evbuffer *in, *out;
-    struct evbuffer *content; /* the variables so far; then the body not yet taken */
+    struct buffer in, out;
+    struct buffer content; /* the variables so far; then the body not yet taken */
     enum state state;
     int64_t since_ms; /* in this state */
     int64_t stalled_since_ms, ended_at_ms;
@@ -92,39 +93,39 @@ static void end_request(struct connection *connection, uint8_t protocol_status)
     const bool reusable = connection->keep && !connection->all->closing &&
                           (connection->body_ended || connection->body_due == 0);
 
-    buffer_clear(connection->content);
+    buffer_clear(&connection->content);
     connection->has_served = true;
     enter(connection, reusable ? AWAITING : CLOSING);
     if (!connection->reporting)
-        check_memory(connection, fcgi_put_end(connection->out, connection->id, protocol_status));
+        check_memory(connection, fcgi_put_end(&connection->out, connection->id, protocol_status));
 }
 
-static enum body_state read_body(struct front *front, struct evbuffer *to)
+static enum body_state read_body(struct front *front, struct buffer *to)
 {
     struct connection *connection = (struct connection *)front;
 
-    if (buffer_full(connection->content))
+    if (buffer_full(&connection->content))
         task_wake(&connection->task);
-    buffer_move_all(connection->content, to);
+    check_memory(connection, buffer_move_all(&connection->content, to));
     return connection->body_ended ? BODY_ENDED : BODY_MORE;
 }
 
-static void write_answer(struct front *front, enum channel channel, struct evbuffer *data)
+static void write_answer(struct front *front, enum channel channel, struct buffer *data)
 {
     struct connection *connection = (struct connection *)front;
     const uint8_t type = channel == CHANNEL_ANSWER ? FCGI_STDOUT : FCGI_STDERR;
 
-    if (buffer_full(connection->out))
+    if (buffer_full(&connection->out))
         return;
     connection->errors_written |= channel == CHANNEL_ERRORS;
-    check_memory(connection, fcgi_put_stream(connection->out, type, connection->id, data));
+    check_memory(connection, fcgi_put_stream(&connection->out, type, connection->id, data));
     task_wake(&connection->task);
 }
 
-static void await_report(struct front *front, struct evbuffer *verdict)
+static void await_report(struct front *front, struct buffer *verdict)
 {
     struct connection *connection = (struct connection *)front;
-    struct evbuffer *out = connection->out;
+    struct buffer *out = &connection->out;
 
     connection->reporting = true;
     check_memory(connection, fcgi_put_stream(out, FCGI_STDOUT, connection->id, verdict) &&
@@ -135,7 +136,7 @@ static void await_report(struct front *front, struct evbuffer *verdict)
 static void finish(struct front *front, bool whole)
 {
     struct connection *connection = (struct connection *)front;
-    struct evbuffer *out = connection->out;
+    struct buffer *out = &connection->out;
 
     connection->request = NULL;
     if (!whole)
@@ -152,12 +153,12 @@ static void read_begin(struct connection *connection, const struct fcgi_record *
 {
     uint8_t body[FCGI_BODY_LEN];
 
-    if (!fcgi_take_body(connection->in, record, body)) {
+    if (!fcgi_take_body(&connection->in, record, body)) {
         drop(connection, "malformed FastCGI: BEGIN_REQUEST has %zu bytes, not 8", record->length);
     } else if (connection->state != AWAITING && record->id == connection->id) {
         drop(connection, "malformed FastCGI: BEGIN_REQUEST for a request that is still arriving");
     } else if (connection->state != AWAITING) {
-        check_memory(connection, fcgi_put_end(connection->out, record->id, FCGI_CANT_MPX_CONN));
+        check_memory(connection, fcgi_put_end(&connection->out, record->id, FCGI_CANT_MPX_CONN));
     } else {
         connection->id = record->id;
         connection->keep = body[2] & FCGI_KEEP_CONN;
@@ -172,14 +173,11 @@ static void read_begin(struct connection *connection, const struct fcgi_record *
 
 static void start_request(struct connection *connection)
 {
-    const size_t length = evbuffer_get_length(connection->content);
-    const char *text = (const char *)evbuffer_pullup(connection->content, -1);
+
     struct vars vars;
 
     memset(&vars, 0, sizeof vars);
-    if (text == NULL && length > 0) {
-        check_memory(connection, false);
-    } else if (!vars_add_fcgi(&vars, (struct span){text, length})) {
+    if (!vars_add_fcgi(&vars, buffer_bytes(&connection->content))) {
         drop(connection, "malformed FastCGI: a name or value in PARAMS is longer than the stream");
     } else if (!protocol_accepts_asker(&connection->front.question, &vars)) {
         end_request(connection, FCGI_UNKNOWN_ROLE);
@@ -194,16 +192,16 @@ static void start_request(struct connection *connection)
                                             connection->vars_too_large ? NULL : &vars);
         check_memory(connection, connection->request != NULL);
     }
-    buffer_clear(connection->content);
+    buffer_clear(&connection->content);
     vars_free(&vars);
 }
 
 static void read_params(struct connection *connection, const struct fcgi_record *record)
 {
-    check_memory(connection, fcgi_take(connection->in, record, connection->content));
-    connection->vars_too_large |= evbuffer_get_length(connection->content) > VARS_MAX_SIZE;
+    check_memory(connection, fcgi_take(&connection->in, record, &connection->content));
+    connection->vars_too_large |= buffer_length(&connection->content) > VARS_MAX_SIZE;
     if (connection->vars_too_large)
-        buffer_clear(connection->content);
+        buffer_clear(&connection->content);
     if (record->length == 0 && connection->state == RECEIVING)
         start_request(connection);
 }
@@ -213,7 +211,7 @@ static void read_stdin(struct connection *connection, const struct fcgi_record *
     connection->body_ended = record->length == 0;
     connection->body_due -= (int64_t)record->length;
     request_wake(connection->request);
-    check_memory(connection, fcgi_take(connection->in, record, connection->content));
+    check_memory(connection, fcgi_take(&connection->in, record, &connection->content));
 }
 
 static void read_record(struct connection *connection, const struct fcgi_record *record)
@@ -222,7 +220,7 @@ static void read_record(struct connection *connection, const struct fcgi_record 
 
     if (record->id == FCGI_NULL_REQUEST_ID) {
         check_memory(connection,
-                     protocol_manage(connection->in, record, connection->out,
+                     protocol_manage(&connection->in, record, &connection->out,
                                      gateway_conf(connection->all->gateway)->max_requests));
     } else if (record->type == FCGI_BEGIN_REQUEST) {
         read_begin(connection, record);
@@ -232,9 +230,9 @@ static void read_record(struct connection *connection, const struct fcgi_record 
             log_fault("event=connection_error cause=\"malformed FastCGI: a record of type %u "
                       "before any BEGIN_REQUEST\"",
                       (unsigned)record->type);
-        fcgi_take(connection->in, record, NULL);
+        fcgi_take(&connection->in, record, NULL);
     } else if (record->type == FCGI_ABORT_REQUEST) {
-        fcgi_take(connection->in, record, NULL);
+        fcgi_take(&connection->in, record, NULL);
         abandon_request(connection);
         end_request(connection, FCGI_REQUEST_COMPLETE);
     } else if (record->type == FCGI_PARAMS && connection->state == RECEIVING) {
@@ -255,7 +253,7 @@ static bool read_records(struct connection *connection)
     struct fcgi_record record;
 
     while (connection->state <= SERVING) {
-        const enum parse found = fcgi_peek(connection->in, &record);
+        const enum parse found = fcgi_peek(&connection->in, &record);
         if (found == PARSE_MORE)
             return true;
         if (found == PARSE_BAD) {
@@ -265,8 +263,8 @@ static bool read_records(struct connection *connection)
         const bool serving = connection->state == SERVING;
         const bool is_body = record.type == FCGI_STDIN;
         const bool next_request = record.type == FCGI_BEGIN_REQUEST && record.id == connection->id;
-        if (is_body ? serving && buffer_full(connection->content)
-                    : (buffer_full(connection->out) && record.type != FCGI_ABORT_REQUEST) ||
+        if (is_body ? serving && buffer_full(&connection->content)
+                    : (buffer_full(&connection->out) && record.type != FCGI_ABORT_REQUEST) ||
                           (serving && connection->body_ended && next_request))
             break;
         read_record(connection, &record);
@@ -277,7 +275,7 @@ static bool read_records(struct connection *connection)
 /* The web server will send no more, and all that it sent has been read. */
 static void handle_end_of_input(struct connection *connection, int64_t now_ms)
 {
-    const bool mid_record = !buffer_empty(connection->in);
+    const bool mid_record = !buffer_empty(&connection->in);
 
     if (connection->state == AWAITING && !mid_record) {
         connection->body_ended = true;
@@ -309,13 +307,13 @@ static void write_output(struct connection *connection, int64_t now_ms)
         request_wake(connection->request);
     if (progress)
         connection->ended_at_ms = 0;
-    if (progress || buffer_empty(connection->out) || connection->stalled_since_ms == 0)
-        connection->stalled_since_ms = buffer_empty(connection->out) ? 0 : now_ms;
+    if (progress || buffer_empty(&connection->out) || connection->stalled_since_ms == 0)
+        connection->stalled_since_ms = buffer_empty(&connection->out) ? 0 : now_ms;
 
     if (stream->write_error != 0) {
         abandon_request(connection);
         enter(connection, CLOSED);
-    } else if (connection->state == CLOSING && buffer_empty(connection->out)) {
+    } else if (connection->state == CLOSING && buffer_empty(&connection->out)) {
         if (!connection->body_ended)
             shutdown(stream->fd, SHUT_WR);
         enter(connection, connection->body_ended ? CLOSED : LINGERING);
@@ -344,7 +342,7 @@ static void time_out(struct connection *connection)
     if (connection->stalled_since_ms != 0)
         drop(connection, "the web server has taken none of the answer for 5 minutes");
     else if (connection->state == RECEIVING ||
-             (connection->state == AWAITING && !buffer_empty(connection->in)))
+             (connection->state == AWAITING && !buffer_empty(&connection->in)))
         drop(connection, "the request's variables did not arrive in time");
     else if (connection->state != SERVING)
         enter(connection, CLOSED);
@@ -358,7 +356,7 @@ static int64_t acknowledge(struct connection *connection, int64_t now_ms)
         return INT64_MAX;
     if (now_ms >= connection->acknowledged_ms + ACKNOWLEDGE_MS) {
         connection->acknowledged_ms = now_ms;
-        check_memory(connection, fcgi_put(connection->out, FCGI_STDERR, connection->id, NULL, 0));
+        check_memory(connection, fcgi_put(&connection->out, FCGI_STDERR, connection->id, NULL, 0));
     }
     return connection->acknowledged_ms + ACKNOWLEDGE_MS;
 }
@@ -368,12 +366,12 @@ static void connection_free(struct connection *connection)
     abandon_request(connection);
     stream_close(&connection->stream);
     task_cancel(&connection->task);
-    buffer_free(connection->in);
-    buffer_free(connection->out);
-    buffer_free(connection->content);
+    buffer_clear(&connection->in);
+    buffer_clear(&connection->out);
+    buffer_clear(&connection->content);
     list_remove(&connection->in_all);
     connection->all->count--;
-    free(connection);
+    recycle_give(connection, sizeof *connection);
 }
 
 static void run(void *context)
@@ -386,14 +384,14 @@ static void run(void *context)
         write_output(connection, now_ms);
     const bool starved = read_records(connection);
     if (connection->state > SERVING)
-        buffer_clear(connection->in);
+        buffer_clear(&connection->in);
     else if (starved && stream->ended)
         handle_end_of_input(connection, now_ms);
     else if (!starved && connection->state == SERVING && protocol_closed(stream->fd))
         drop(connection, "the web server closed the connection before its request was read");
 
     const int64_t acknowledge_ms = acknowledge(connection, now_ms);
-    if (connection->state != CLOSED && !buffer_empty(connection->out)) {
+    if (connection->state != CLOSED && !buffer_empty(&connection->out)) {
         const uint64_t sent = stream->sent;
         write_output(connection, now_ms);
         /* Records may be waiting for the room that this has made. */
@@ -427,7 +425,7 @@ void connections_init(struct connections *all, struct event_base *loop, struct g
 
 void connections_add(struct connections *all, int fd)
 {
-    struct connection *connection = calloc(1, sizeof *connection);
+    struct connection *connection = recycle_calloc(sizeof *connection);
 
     if (connection == NULL) {
         log_fault("event=connection_error cause=\"%s\"", strerror(ENOMEM));
@@ -439,18 +437,11 @@ void connections_add(struct connections *all, int fd)
                                        .finish = finish,
                                        .await_report = await_report};
     connection->all = all;
-    connection->in = evbuffer_new();
-    connection->out = evbuffer_new();
-    connection->content = evbuffer_new();
     all->count++;
     list_init(&connection->in_all);
     task_init(&connection->task, all->loop, run, connection);
-    stream_open(&connection->stream, fd, &connection->task, connection->in, connection->out);
+    stream_open(&connection->stream, fd, &connection->task, &connection->in, &connection->out);
     enter(connection, AWAITING);
-    if (connection->in == NULL || connection->out == NULL || connection->content == NULL) {
-        check_memory(connection, false);
-        connection_free(connection);
-    }
 }
 
 static struct connection *connection_at(struct list *member)
@@ -467,9 +458,9 @@ bool connections_shed(struct connections *all)
         struct connection *connection = connection_at(at);
         if (connection->since_ms > clock_steady_ms() - SHED_AFTER_MS)
             break;
-        if (victim == NULL || buffer_empty(connection->out))
+        if (victim == NULL || buffer_empty(&connection->out))
             victim = connection;
-        if (buffer_empty(victim->out))
+        if (buffer_empty(&victim->out))
             break;
     }
     if (victim != NULL)

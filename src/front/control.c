@@ -23,7 +23,7 @@ struct caller {
     struct control *control;
     struct task task;
     struct stream stream;
-    struct evbuffer *in, *out;
+    struct buffer in, out;
     uint64_t sent;
     int64_t deadline_ms;
     uint64_t reload; /* that it waits for, or 0 */
@@ -36,14 +36,14 @@ static void caller_free(struct caller *caller)
     caller->control->caller_count--;
     task_cancel(&caller->task);
     stream_close(&caller->stream);
-    buffer_free(caller->in);
-    buffer_free(caller->out);
+    buffer_clear(&caller->in);
+    buffer_clear(&caller->out);
     free(caller);
 }
 
 static void dismiss(struct caller *caller, const char *why)
 {
-    evbuffer_add_printf(caller->out, "no %s\n", why);
+    buffer_printf(&caller->out, "no %s\n", why);
     caller->dismissed = true;
 }
 
@@ -55,7 +55,7 @@ static bool answer_reload(struct caller *caller)
     if (daemon->reloader->ended < caller->reload)
         return false;
     caller->reload = 0;
-    caller->dismissed = !commands_answer_reload(daemon, caller->out);
+    caller->dismissed = !commands_answer_reload(daemon, &caller->out);
     return true;
 }
 
@@ -63,21 +63,23 @@ static bool answer_reload(struct caller *caller)
 static bool run_one(struct caller *caller)
 {
     char command[COMMAND_LONGEST + 1];
-    const ev_ssize_t length = evbuffer_search_eol(caller->in, NULL, NULL, EVBUFFER_EOL_LF).pos;
+    struct span line;
+    const bool whole = buffer_peek_line(&caller->in, &line);
 
-    if ((length >= 0 ? (size_t)length : evbuffer_get_length(caller->in)) > COMMAND_LONGEST)
+    if ((whole ? line.length : buffer_length(&caller->in)) > COMMAND_LONGEST)
         dismiss(caller, "the order is too long");
-    if (length < 0 || caller->dismissed)
+    if (!whole || caller->dismissed)
         return false;
-    evbuffer_remove(caller->in, command, (size_t)length + 1);
-    command[length] = '\0';
+    memcpy(command, line.text, line.length);
+    command[line.length] = '\0';
+    buffer_drain(&caller->in, line.length + 1);
     /* A descriptor cannot wait in the buffer, so this is known only when no answer is pending. */
-    if (strcmp(command, "listener") == 0 && buffer_empty(caller->out)) {
+    if (strcmp(command, "listener") == 0 && buffer_empty(&caller->out)) {
         replace_send_listener(caller->stream.fd, caller->control->daemon.listener_fd);
         return true;
     }
     caller->dismissed =
-        !commands_dispatch(&caller->control->daemon, command, caller->out, &caller->reload);
+        !commands_dispatch(&caller->control->daemon, command, &caller->out, &caller->reload);
     return true;
 }
 
@@ -88,7 +90,7 @@ static void serve(void *context)
     const int64_t began_ms = clock_steady_ms();
     bool more = true;
 
-    while (more && !buffer_full(caller->out) && clock_steady_ms() - began_ms < TURN_MS)
+    while (more && !buffer_full(&caller->out) && clock_steady_ms() - began_ms < TURN_MS)
         more = caller->reload != 0 ? answer_reload(caller) : run_one(caller);
     stream_flush(stream);
 
@@ -98,7 +100,7 @@ static void serve(void *context)
         caller->deadline_ms = now_ms + SILENCE_MS;
     caller->sent = stream->sent;
     if (stream->write_error != 0 || now_ms >= caller->deadline_ms ||
-        (!more && !waiting && buffer_empty(caller->out) && (caller->dismissed || stream->ended))) {
+        (!more && !waiting && buffer_empty(&caller->out) && (caller->dismissed || stream->ended))) {
         caller_free(caller);
         return;
     }
@@ -107,7 +109,7 @@ static void serve(void *context)
         task_wake_at(&caller->task, now_ms + RELOAD_CHECK_MS);
     else
         task_wake_at(&caller->task,
-                     more && !buffer_full(caller->out) ? now_ms : caller->deadline_ms);
+                     more && !buffer_full(&caller->out) ? now_ms : caller->deadline_ms);
 }
 
 static void admit(struct control *control, int fd)
@@ -123,15 +125,10 @@ static void admit(struct control *control, int fd)
     list_append(&control->callers, &caller->in_control);
     control->caller_count++;
     caller->control = control;
-    caller->in = evbuffer_new();
-    caller->out = evbuffer_new();
     caller->deadline_ms = clock_steady_ms() + SILENCE_MS;
     task_init(&caller->task, task_loop(&control->resume), serve, caller);
-    stream_open(&caller->stream, fd, &caller->task, caller->in, caller->out);
-    if (caller->in != NULL && caller->out != NULL)
-        task_wake(&caller->task);
-    else
-        caller_free(caller);
+    stream_open(&caller->stream, fd, &caller->task, &caller->in, &caller->out);
+    task_wake(&caller->task);
 }
 
 static void on_incoming(evutil_socket_t listener, short what, void *context)

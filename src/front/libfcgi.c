@@ -52,11 +52,11 @@ static void log_to_web_server(const char *line, void *context)
 /* libfcgi can end a request only as complete. */
 static void refuse_role(const FCGX_Request *request)
 {
-    struct evbuffer *record = evbuffer_new();
+    struct buffer record = {0};
 
-    if (record != NULL && fcgi_put_end(record, (uint16_t)request->requestId, FCGI_UNKNOWN_ROLE))
-        evbuffer_write(record, request->ipcFd);
-    buffer_free(record);
+    if (fcgi_put_end(&record, (uint16_t)request->requestId, FCGI_UNKNOWN_ROLE))
+        buffer_write(&record, request->ipcFd);
+    buffer_clear(&record);
 }
 
 static void serve_request(struct oneshot *oneshot, struct responder *responder)

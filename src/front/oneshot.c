@@ -70,7 +70,7 @@ static void on_peer_event(evutil_socket_t fd, short what, void *context)
     event_add(&oneshot->peer_watch, &moment);
 }
 
-static enum body_state read_body(struct front *front, struct evbuffer *to)
+static enum body_state read_body(struct front *front, struct buffer *to)
 {
     struct oneshot *oneshot = (struct oneshot *)front;
     char bytes[STREAM_CHUNK];
@@ -78,7 +78,7 @@ static enum body_state read_body(struct front *front, struct evbuffer *to)
     oneshot_alarm(READ_WITHIN_MS);
     const ssize_t count = oneshot->exchange->read(oneshot->exchange, bytes, sizeof bytes);
     oneshot_alarm(0);
-    if (count < 0 || evbuffer_add(to, bytes, (size_t)count) != 0) {
+    if (count < 0 || !buffer_add(to, bytes, (size_t)count)) {
         log_fault("event=connection_error cause=\"the request's body was cut off, malformed or "
                   "too slow\"");
         abandon(oneshot);
@@ -88,14 +88,13 @@ static enum body_state read_body(struct front *front, struct evbuffer *to)
     return count == 0 ? BODY_ENDED : BODY_MORE;
 }
 
-static void write_answer(struct front *front, enum channel channel, struct evbuffer *data)
+static void write_answer(struct front *front, enum channel channel, struct buffer *data)
 {
     struct oneshot *oneshot = (struct oneshot *)front;
-    const char *bytes = (const char *)evbuffer_pullup(data, -1);
+    const char *bytes = buffer_bytes(data).text;
 
     oneshot_alarm(PROTOCOL_STALL_MS);
-    if (bytes == NULL ||
-        !oneshot->exchange->write(oneshot->exchange, channel, bytes, evbuffer_get_length(data)))
+    if (!oneshot->exchange->write(oneshot->exchange, channel, bytes, buffer_length(data)))
         abandon(oneshot);
     oneshot_alarm(0);
     buffer_clear(data);

@@ -58,7 +58,7 @@ bool protocol_accepts_asker(const struct question *question, const struct vars *
            protocol_accepts_role(FCGI_AUTHORIZER);
 }
 
-static bool answer_query(struct span query, struct evbuffer *values, int64_t max_requests)
+static bool answer_query(struct span query, struct buffer *values, int64_t max_requests)
 {
     static const char *const names[] = {FCGI_MAX_CONNS, FCGI_MAX_REQS, FCGI_MPXS_CONNS};
     bool asked[COUNT_OF(names)] = {false};
@@ -77,7 +77,7 @@ static bool answer_query(struct span query, struct evbuffer *values, int64_t max
     return answered;
 }
 
-bool protocol_manage(struct evbuffer *in, const struct fcgi_record *record, struct evbuffer *out,
+bool protocol_manage(struct buffer *in, const struct fcgi_record *record, struct buffer *out,
                      int64_t max_requests)
 {
     if (record->type != FCGI_GET_VALUES) {
@@ -87,15 +87,14 @@ bool protocol_manage(struct evbuffer *in, const struct fcgi_record *record, stru
         fcgi_take(in, record, NULL);
         return fcgi_put(out, FCGI_UNKNOWN_TYPE, FCGI_NULL_REQUEST_ID, body, sizeof body);
     }
-    const char *whole = (char *)evbuffer_pullup(in, (ev_ssize_t)(FCGI_HEADER_LEN + record->length));
-    struct evbuffer *values = evbuffer_new();
-    const bool answered = whole != NULL && values != NULL &&
-                          answer_query((struct span){whole + FCGI_HEADER_LEN, record->length},
-                                       values, max_requests) &&
+    const char *whole = buffer_bytes(in).text;
+    struct buffer values = {0};
+    const bool answered = answer_query((struct span){whole + FCGI_HEADER_LEN, record->length},
+                                       &values, max_requests) &&
                           fcgi_put(out, FCGI_GET_VALUES_RESULT, FCGI_NULL_REQUEST_ID,
-                                   evbuffer_pullup(values, -1), evbuffer_get_length(values));
+                                   buffer_bytes(&values).text, buffer_length(&values));
 
-    buffer_free(values);
+    buffer_clear(&values);
     fcgi_take(in, record, NULL);
     return answered;
 }

@@ -21,7 +21,7 @@ bool protocol_read_question(const uint8_t begin[FCGI_BODY_LEN], struct question 
 /* Likewise once the variables are known, which tell lighttpd's authorizer from Apache's. */
 bool protocol_accepts_asker(const struct question *question, const struct vars *vars);
 /* Takes a management record from `in` and answers it. False if memory runs out. */
-bool protocol_manage(struct evbuffer *in, const struct fcgi_record *record, struct evbuffer *out,
+bool protocol_manage(struct buffer *in, const struct fcgi_record *record, struct buffer *out,
                      int64_t max_requests);
 /* Whether the peer is known to have closed both directions, even with input unread. */
 bool protocol_closed(int fd);

@@ -19,18 +19,18 @@ static enum step check_written(struct request *request, bool written)
 static enum step answer_page(struct request *request)
 {
     struct admission *admission = &request->admission;
-    struct evbuffer *body = evbuffer_new();
+    struct buffer body = {0};
     const char *headers = NULL;
 
-    if (body != NULL && admit_is_staff_page(admission)) {
+    if (admit_is_staff_page(admission)) {
         const struct gauges gauges = gateway_gauges(request->gateway);
-        headers = staff_page_write(admission, &request->gateway->stats, &gauges, body);
-    } else if (body != NULL) {
-        headers = quota_page_write(&admission->facts, &request->peek->query, body);
+        headers = staff_page_write(admission, &request->gateway->stats, &gauges, &body);
+    } else {
+        headers = quota_page_write(&admission->facts, &request->peek->query, &body);
     }
     const bool written =
-        headers != NULL && reply_page(admission, headers, body, request->answer.tail);
-    buffer_free(body);
+        headers != NULL && reply_page(admission, headers, &body, &request->answer.tail);
+    buffer_clear(&body);
     return check_written(request, written);
 }
 
@@ -47,7 +47,7 @@ enum step answer_decision(struct request *request)
     else
         stats_note_decision(&gateway->stats, admission);
     return check_written(request,
-                         reply_decision(admission, &gateway->challenges, request->answer.tail));
+                         reply_decision(admission, &gateway->challenges, &request->answer.tail));
 }
 
 enum step answer_failure(struct request *request, int status)

@@ -20,13 +20,13 @@ static bool is_subrequest(const struct request *request)
 }
 
 /* False, after a log line, if the body is not as long as it was said to be. */
-static bool read_from_front(struct request *request, struct evbuffer *to)
+static bool read_from_front(struct request *request, struct buffer *to)
 {
-    const size_t before = evbuffer_get_length(to);
+    const size_t before = buffer_length(to);
     const int64_t announced = request->body_length;
 
     request->body_ended = request->front->read_body(request->front, to) == BODY_ENDED;
-    request->body_read += (int64_t)(evbuffer_get_length(to) - before);
+    request->body_read += (int64_t)(buffer_length(to) - before);
     if (announced == LENGTH_UNKNOWN || request->body_read == announced || request->front == NULL ||
         (request->body_read < announced && (!request->body_ended || is_subrequest(request))))
         return true;
@@ -74,7 +74,7 @@ static enum step spool_body(struct request *request, enum step next)
 
     if (request->body_length > spool->budget->size)
         return refuse_as_too_large(request);
-    if (!read_from_front(request, spool->tail))
+    if (!read_from_front(request, &spool->tail))
         return answer_failure(request, 400);
     if (request->front == NULL)
         return STEP_FLUSH;
@@ -98,17 +98,15 @@ static enum step spool_body(struct request *request, enum step next)
 
 enum step step_peek(struct request *request)
 {
-    struct evbuffer *body = request->body.tail;
+    struct buffer *body = &request->body.tail;
 
     if (request->front != NULL && !read_from_front(request, body))
         return answer_failure(request, 400);
     if (request->front == NULL)
         return STEP_FLUSH;
     if (request->body_read == request->body_length) {
-        const char *text = (const char *)evbuffer_pullup(body, -1);
-        if (text != NULL)
-            match_give_body(&request->admission.facts,
-                            (struct span){text, evbuffer_get_length(body)});
+
+        match_give_body(&request->admission.facts, buffer_bytes(body));
         return STEP_PLAN;
     }
     if (request->front_blocks)
@@ -137,7 +135,7 @@ void body_discard(struct request *request)
 {
     if (!request->body_ended && !request->front_blocks)
         request->body_ended =
-            request->front->read_body(request->front, request->body.tail) == BODY_ENDED;
+            request->front->read_body(request->front, &request->body.tail) == BODY_ENDED;
     spool_clear(&request->body);
 }
 
@@ -145,14 +143,15 @@ enum step body_forward(struct request *request)
 {
     struct call *call = request->call;
 
-    if (call->body_ended || buffer_full(call->body))
+    if (call->body_ended || buffer_full(&call->body))
         return STEP_RELAY;
     if (!spool_empty(&request->body)) {
-        struct evbuffer *next = spool_next(&request->body);
+        struct buffer *next = spool_next(&request->body);
         if (next == NULL)
             return refuse_to_spool(request, SPOOL_ERROR);
-        evbuffer_add_buffer(call->body, next);
-    } else if (!request->body_ended && !read_from_front(request, call->body)) {
+        if (!buffer_move_all(next, &call->body))
+            return refuse_to_spool(request, SPOOL_ERROR);
+    } else if (!request->body_ended && !read_from_front(request, &call->body)) {
         return answer_failure(request, 400);
     }
     call->body_ended = request->body_ended && spool_empty(&request->body);

@@ -51,12 +51,12 @@ static enum loss loss_of(const struct request *request)
     case STEP_SPOOL:
         return LOSS_NOTHING;
     case STEP_FLUSH:
-        return spool_empty(&request->answer) && buffer_empty(request->errors) ? LOSS_TOO_GREAT
-                                                                              : LOSS_STALLED;
+        return spool_empty(&request->answer) && buffer_empty(&request->errors) ? LOSS_TOO_GREAT
+                                                                               : LOSS_STALLED;
     case STEP_RELAY:
         if (call->queued)
             return LOSS_NOTHING;
-        if (!request->body_ended || !spool_empty(&request->answer) || buffer_full(call->err))
+        if (!request->body_ended || !spool_empty(&request->answer) || buffer_full(&call->err))
             return LOSS_STALLED;
         return vars_method_is(&request->vars, "GET") || vars_method_is(&request->vars, "HEAD")
                    ? LOSS_REPEATABLE
@@ -78,7 +78,7 @@ static void shed(struct request *request, enum resource resource)
     request->gateway->places_taken--;
     if (request->step != STEP_FLUSH)
         request_enter(request, answer_failure(request, 503));
-    buffer_clear(request->errors);
+    buffer_clear(&request->errors);
     if (answered) {
         spool_clear(&request->answer);
         request->answer_cut = true;

@@ -18,9 +18,9 @@ enum channel { CHANNEL_ANSWER, CHANNEL_ERRORS };
 /* What a front does for one request. Its calls may use request_wake and request_abandon. */
 struct front {
     /* Appends what has arrived. The front wakes the request when more does. */
-    enum body_state (*read_body)(struct front *front, struct evbuffer *to);
+    enum body_state (*read_body)(struct front *front, struct buffer *to);
     /* Takes all of `data`; or none, and wakes the request when there is room. */
-    void (*write_answer)(struct front *front, enum channel channel, struct evbuffer *data);
+    void (*write_answer)(struct front *front, enum channel channel, struct buffer *data);
     /* The last call. If the answer is not `whole`, the web server must not be told that it is. */
     void (*finish)(struct front *front, bool whole);
     /* Its calls block, so the body must be read before a handler is started. */
@@ -28,7 +28,7 @@ struct front {
     struct question question;
     /* Only if it is `from_module`: takes all of `verdict`, and ends the answer. From then on the
      * body is the module's report. */
-    void (*await_report)(struct front *front, struct evbuffer *verdict);
+    void (*await_report)(struct front *front, struct buffer *verdict);
 };
 
 /* NULL, after a log line, if it cannot be set up. */

@@ -39,9 +39,11 @@ enum step outcome_end_call(struct request *request)
     spool_clear(&request->body);
     if (call == NULL)
         return STEP_FLUSH;
-    evbuffer_add_buffer(request->errors, call->err);
-    if (request->answer_begun)
-        evbuffer_add_buffer(request->answer.tail, call->out);
+    buffer_move_all(&call->err, &request->errors);
+    if (request->answer_begun && !buffer_move_all(&call->out, &request->answer.tail)) {
+        request_log_fault(request, "overloaded", "out of memory");
+        request->answer_cut = true;
+    }
     /* A front that blocks cannot wait for the handler once it has answered. */
     if (request->front_blocks || !outcome_must_buffer(request))
         return STEP_FLUSH;

@@ -39,10 +39,9 @@ bool probe_answer(struct request *request)
 
     if (way == NULL)
         return false;
-    request->answer_cut =
-        evbuffer_add_printf(request->answer.tail,
-                            "Status: " PROBE_STATUS "\r\nContent-Type: text/plain\r\n"
-                            "Cache-Control: no-store\r\n" PROBE_HEADER ": %s\r\n\r\n",
-                            way) < 0;
+    request->answer_cut = !buffer_printf(&request->answer.tail,
+                                         "Status: " PROBE_STATUS "\r\nContent-Type: text/plain\r\n"
+                                         "Cache-Control: no-store\r\n" PROBE_HEADER ": %s\r\n\r\n",
+                                         way);
     return true;
 }

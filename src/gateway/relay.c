@@ -71,18 +71,18 @@ enum step step_process(struct request *request)
 static bool pass_head(struct request *request, const char *text)
 {
     const struct head *head = &request->head;
-    struct evbuffer *to = request->answer.tail;
+    struct buffer *to = &request->answer.tail;
     const bool cgi = request->admission.handler->kind != HANDLER_FASTCGI;
     const size_t replaced = cgi ? head->http_version : 0;
-    bool added = replaced == 0 || evbuffer_add_printf(to, "Status:") > 0;
+    bool added = replaced == 0 || buffer_printf(to, "Status:");
 
-    added = added && evbuffer_add(to, text + replaced, head->length - replaced) == 0;
+    added = added && buffer_add(to, text + replaced, head->length - replaced);
     if (cgi && head->has_location && head->status == 0)
-        added = added && evbuffer_add_printf(to, "Status: 302 Found%s", head->newline) > 0;
+        added = added && buffer_printf(to, "Status: 302 Found%s", head->newline);
     if (!rate_headers_in(&request->admission, head, text))
         added = added && rate_headers_add(&request->admission, to, head->newline);
     added = added && identity_add_headers(&request->admission, to, head->newline);
-    evbuffer_drain(request->call->out, head->length);
+    buffer_drain(&request->call->out, head->length);
     request->answer_begun = true;
     return added;
 }
@@ -101,15 +101,12 @@ static void note_cookies(struct request *request, struct span head)
 static enum parse read_head(struct request *request, const char **text, const char **problem)
 {
     const struct head *head = &request->head;
-    const size_t length = min_size(evbuffer_get_length(request->call->out), HEAD_MAX_SIZE);
+    const size_t length = min_size(buffer_length(&request->call->out), HEAD_MAX_SIZE);
 
     if (length == 0)
         return PARSE_MORE;
-    *problem = strerror(ENOMEM);
-    *text = (const char *)evbuffer_pullup(request->call->out, (ev_ssize_t)length);
-    const enum parse found = *text != NULL
-                                 ? head_parse(&request->head, (struct span){*text, length}, problem)
-                                 : PARSE_BAD;
+    *text = buffer_bytes(&request->call->out).text;
+    const enum parse found = head_parse(&request->head, (struct span){*text, length}, problem);
     if (found == PARSE_DONE && request->conf->has_login_cookies)
         note_cookies(request, (struct span){*text, head->length});
     const int status = head->status ? head->status : head->has_location ? 302 : 200;
@@ -137,13 +134,13 @@ static const char *take_head(struct request *request)
 }
 
 /* Gives the front what it has room for. False if the spool cannot be read. */
-static bool write_to_front(struct request *request, struct evbuffer *errors, bool answer_too)
+static bool write_to_front(struct request *request, struct buffer *errors, bool answer_too)
 {
     if (!buffer_empty(errors))
         request->front->write_answer(request->front, CHANNEL_ERRORS, errors);
     if (!answer_too || request->front == NULL || spool_empty(&request->answer))
         return true;
-    struct evbuffer *next = spool_next(&request->answer);
+    struct buffer *next = spool_next(&request->answer);
     if (next == NULL) {
         request_log_fault(request, "spool_error", "cannot read the answer back from %s: %s",
                           scratch_folder(), strerror(errno));
@@ -173,9 +170,12 @@ static bool pass_answer(struct request *request)
                           "cannot spool the answer in %s: %s; the handler waits for the client",
                           scratch_folder(), strerror(errno));
     request->spool_failed |= spilled == SPOOL_ERROR;
-    if (request->answer_begun && !buffer_full(answer->tail))
-        buffer_move_all(request->call->out, answer->tail);
-    return write_to_front(request, request->call->err, !hold);
+    if (request->answer_begun && !buffer_full(&answer->tail) &&
+        !buffer_move_all(&request->call->out, &answer->tail)) {
+        request_log_fault(request, "overloaded", "out of memory");
+        return false;
+    }
+    return write_to_front(request, &request->call->err, !hold);
 }
 
 static enum step conclude(struct request *request)
@@ -189,8 +189,8 @@ static enum step conclude(struct request *request)
     }
     if (call->state == CALL_DONE) {
         request_log_fault(request, "handler_error", "it ended %s%s%s",
-                          buffer_empty(call->out) ? "without an answer"
-                                                  : "before the blank line after its headers",
+                          buffer_empty(&call->out) ? "without an answer"
+                                                   : "before the blank line after its headers",
                           *call->cause ? "; " : "", call->cause);
         return answer_failure(request, 502);
     }
@@ -236,7 +236,7 @@ static enum step await_handler(struct request *request, bool held_back)
         return STEP_WAIT;
     }
     const char *why = call->waiting_for;
-    if (why == NULL && !call->body_ended && buffer_empty(call->body))
+    if (why == NULL && !call->body_ended && buffer_empty(&call->body))
         return body_timed_out(request);
     request_log_fault(request, "handler_timeout", "no byte either way within the timeout of %s%s%s",
                       units_format_duration(request->admission.handler->timeout_ms, timeout),
@@ -255,7 +255,7 @@ enum step step_relay(struct request *request)
     const enum step next = body_forward(request);
     if (next != STEP_RELAY)
         return next;
-    const bool body_was_waiting = buffer_full(call->body) || !spool_empty(&request->body);
+    const bool body_was_waiting = buffer_full(&call->body) || !spool_empty(&request->body);
     call_pump(call);
 
     const char *problem = take_head(request);
@@ -267,14 +267,14 @@ enum step step_relay(struct request *request)
         return STEP_WAIT;
     if (call->state != CALL_RUNNING)
         return conclude(request);
-    const bool output_was_full = buffer_full(call->out) || buffer_full(call->err);
+    const bool output_was_full = buffer_full(&call->out) || buffer_full(&call->err);
     if (!pass_answer(request))
         return answer_failure(request, 503);
 
     /* Where this run has made room, go round again: no event would say so. */
-    if ((body_was_waiting && !buffer_full(call->body)) ||
-        (output_was_full && !buffer_full(call->out) && !buffer_full(call->err)) ||
-        (request->answer_begun && !buffer_empty(call->out) && !buffer_full(request->answer.tail)))
+    if ((body_was_waiting && !buffer_full(&call->body)) ||
+        (output_was_full && !buffer_full(&call->out) && !buffer_full(&call->err)) ||
+        (request->answer_begun && !buffer_empty(&call->out) && !buffer_full(&request->answer.tail)))
         task_wake(&request->task);
     return await_handler(request, output_was_full);
 }
@@ -285,11 +285,11 @@ static void pump_unheard(struct request *request)
     struct call *call = request->call;
 
     if (!call->body_ended || request->step == STEP_OVERRUN)
-        buffer_clear(call->body);
+        buffer_clear(&call->body);
     call_pump(call);
-    if (buffer_full(call->out) || buffer_full(call->err))
+    if (buffer_full(&call->out) || buffer_full(&call->err))
         task_wake(&request->task);
-    buffer_clear(call->err);
+    buffer_clear(&call->err);
 }
 
 enum step step_drain(struct request *request)
@@ -302,7 +302,7 @@ enum step step_drain(struct request *request)
     pump_unheard(request);
     /* Hanging up must not make a wrong guess free. */
     if (request->status != 0 || read_head(request, &text, &problem) != PARSE_MORE)
-        buffer_clear(call->out);
+        buffer_clear(&call->out);
     outcome_pending(request);
     if (call->state == CALL_RUNNING && clock_steady_ms() < request_call_ends_ms(request) &&
         !request_timed_out(request, request->admission.handler->timeout_ms, false))
@@ -317,9 +317,9 @@ static bool deliver(struct request *request)
     const bool pending = outcome_pending(request);
 
     if (request->front != NULL)
-        write_to_front(request, request->errors, true);
+        write_to_front(request, &request->errors, true);
     if (request->front != NULL &&
-        !(spool_empty(&request->answer) && buffer_empty(request->errors))) {
+        !(spool_empty(&request->answer) && buffer_empty(&request->errors))) {
         body_discard(request);
         return false;
     }
@@ -334,7 +334,7 @@ enum step step_overrun(struct request *request)
 {
     deliver(request);
     pump_unheard(request);
-    buffer_clear(request->call->out);
+    buffer_clear(&request->call->out);
     return request->call->state == CALL_RUNNING &&
                    !request_timed_out(request, request->admission.handler->timeout_ms, false)
                ? STEP_WAIT

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/recycle.h"
 
 static enum step (*const steps[])(struct request *) = {
     [STEP_KEYS] = step_keys,       [STEP_ARRIVE] = step_arrive,   [STEP_PLAN] = step_plan,
@@ -45,7 +46,7 @@ static void run(void *context)
 
 struct request *request_start(struct gateway *gateway, struct front *front, struct vars *vars)
 {
-    struct request *request = calloc(1, sizeof *request);
+    struct request *request = recycle_calloc(sizeof *request);
 
     if (request == NULL)
         return NULL;
@@ -63,12 +64,7 @@ struct request *request_start(struct gateway *gateway, struct front *front, stru
     store_note_load(gateway->store, ++gateway->request_count);
     task_init(&request->task, gateway->loop, run, request);
 
-    request->errors = evbuffer_new();
-    if (request->errors == NULL || !spool_init(&request->body, &gateway->spool_budget) ||
-        !spool_init(&request->answer, &gateway->spool_budget)) {
-        request_free(request);
-        return NULL;
-    }
+    request->body.budget = request->answer.budget = &gateway->spool_budget;
     task_wake(&request->task);
     return request;
 }
@@ -92,15 +88,15 @@ void request_free(struct request *request)
     key_wait_cancel(&request->key_wait);
     shield_call_free(request);
     task_cancel(&request->task);
-    spool_free(&request->body);
-    spool_free(&request->answer);
-    buffer_free(request->errors);
+    spool_clear(&request->body);
+    spool_clear(&request->answer);
+    buffer_clear(&request->errors);
     vars_free(&request->vars);
     conf_release(request->conf);
     list_remove(&request->in_gateway);
     request->gateway->request_count--;
     request->gateway->places_taken -= request->has_place;
-    free(request);
+    recycle_give(request, sizeof *request);
 }
 
 int64_t request_call_ends_ms(const struct request *request)

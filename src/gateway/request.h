@@ -114,7 +114,7 @@ struct request {
     bool answer_cut;
     bool spool_failed; /* for the answer, which has been logged */
     struct spool answer;
-    struct evbuffer *errors;
+    struct buffer errors;
 };
 
 /* request.c */

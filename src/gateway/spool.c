@@ -7,12 +7,6 @@
 
 #include "base/scratch.h"
 
-bool spool_init(struct spool *spool, struct spool_budget *budget)
-{
-    *spool = (struct spool){.tail = evbuffer_new(), .budget = budget};
-    return spool->tail != NULL;
-}
-
 static void close_file(struct spool *spool)
 {
     if (spool->written > 0) {
@@ -25,31 +19,20 @@ static void close_file(struct spool *spool)
 void spool_clear(struct spool *spool)
 {
     close_file(spool);
-    if (spool->head != NULL)
-        buffer_clear(spool->head);
-    buffer_clear(spool->tail);
-}
-
-void spool_free(struct spool *spool)
-{
-    close_file(spool);
-    buffer_free(spool->head);
-    buffer_free(spool->tail);
+    buffer_clear(&spool->head);
+    buffer_clear(&spool->tail);
 }
 
 bool spool_empty(const struct spool *spool)
 {
-    return spool->written == 0 && buffer_empty(spool->tail) &&
-           (spool->head == NULL || buffer_empty(spool->head));
+    return spool->written == 0 && buffer_empty(&spool->tail) && buffer_empty(&spool->head);
 }
 
 static bool open_file(struct spool *spool)
 {
     char path[SCRATCH_PATH_SIZE];
 
-    if (spool->head == NULL)
-        spool->head = evbuffer_new();
-    spool->fd = spool->head != NULL ? scratch_create(path) : -1;
+    spool->fd = scratch_create(path);
     if (spool->fd >= 0)
         unlink(path);
     return spool->fd >= 0;
@@ -59,14 +42,14 @@ enum spool_result spool_spill(struct spool *spool)
 {
     struct spool_budget *budget = spool->budget;
 
-    if (!buffer_full(spool->tail))
+    if (!buffer_full(&spool->tail))
         return SPOOL_OK;
-    if ((int64_t)evbuffer_get_length(spool->tail) > budget->size - budget->used)
+    if ((int64_t)buffer_length(&spool->tail) > budget->size - budget->used)
         return SPOOL_FULL;
     if (spool->written == 0 && !open_file(spool))
         return SPOOL_ERROR;
-    while (!buffer_empty(spool->tail)) {
-        const int count = evbuffer_write(spool->tail, spool->fd);
+    while (!buffer_empty(&spool->tail)) {
+        const ssize_t count = buffer_write(&spool->tail, spool->fd);
         if (count <= 0) {
             const int error = errno;
             if (spool->written == 0)
@@ -80,19 +63,19 @@ enum spool_result spool_spill(struct spool *spool)
     return SPOOL_OK;
 }
 
-struct evbuffer *spool_next(struct spool *spool)
+struct buffer *spool_next(struct spool *spool)
 {
     char bytes[STREAM_CHUNK];
 
-    if (spool->head != NULL && !buffer_empty(spool->head))
-        return spool->head;
+    if (!buffer_empty(&spool->head))
+        return &spool->head;
     if (spool->written == 0)
-        return spool->tail;
+        return &spool->tail;
     const ssize_t count = pread(spool->fd, bytes, sizeof bytes, (off_t)spool->read);
-    if (count <= 0 || evbuffer_add(spool->head, bytes, (size_t)count) != 0)
+    if (count <= 0 || !buffer_add(&spool->head, bytes, (size_t)count))
         return NULL;
     spool->read += count;
     if (spool->read == spool->written)
         close_file(spool);
-    return spool->head;
+    return &spool->head;
 }

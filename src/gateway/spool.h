@@ -9,9 +9,10 @@ struct spool_budget {
     int64_t size, used;
 };
 
-/* The bytes stand in the order head, file, tail. Add to `tail` directly. */
+/* The bytes stand in the order head, file, tail. Set `budget`, leave the rest zero, and add to
+ * `tail` directly. */
 struct spool {
-    struct evbuffer *head, *tail;
+    struct buffer head, tail;
     int fd; /* open while `written` is not 0 */
     int64_t written, read;
     struct spool_budget *budget;
@@ -19,14 +20,12 @@ struct spool {
 
 enum spool_result { SPOOL_OK, SPOOL_FULL, SPOOL_ERROR /* see errno */ };
 
-bool spool_init(struct spool *spool, struct spool_budget *budget);
-/* Takes a zeroed struct too. */
-void spool_free(struct spool *spool);
+/* An empty spool holds no memory and no file. */
 void spool_clear(struct spool *spool);
 bool spool_empty(const struct spool *spool);
 /* If the tail is full, moves it to the file. Whatever the result, no byte is lost. */
 enum spool_result spool_spill(struct spool *spool);
 /* The buffer with the oldest bytes, for the caller to take from. NULL and errno on failure. */
-struct evbuffer *spool_next(struct spool *spool);
+struct buffer *spool_next(struct spool *spool);
 
 #endif

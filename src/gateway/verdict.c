@@ -71,17 +71,17 @@ static void log_unusable_limits(struct admission *admission)
     }
 }
 
-static bool write_pass(struct request *request, const char *first_line, struct evbuffer *to)
+static bool write_pass(struct request *request, const char *first_line, struct buffer *to)
 {
     const struct question *question = &request->admission.question;
     /* lighttpd drops an authorizer's headers. */
     const bool with_rates = question->from_module && question->kind == QUESTION_PAGE;
 
-    return evbuffer_add(to, first_line, strlen(first_line)) == 0 &&
+    return buffer_add(to, first_line, strlen(first_line)) &&
            (!with_rates || rate_headers_add(&request->admission, to, "\r\n")) &&
            identity_add_variables(&request->admission, to) &&
            (!with_rates || identity_add_headers(&request->admission, to, "\r\n")) &&
-           evbuffer_add(to, "\r\n", 2) == 0;
+           buffer_add(to, "\r\n", 2);
 }
 
 enum step step_pass(struct request *request)
@@ -95,13 +95,13 @@ enum step step_pass(struct request *request)
                                       !from_module ? "Status: 200 OK\r\n"
                                       : reports    ? MODULE_PASS_AND_REPORT
                                                    : MODULE_PASS,
-                                      request->answer.tail);
+                                      &request->answer.tail);
     if (request->answer_cut)
         request_log_fault(request, "overloaded", "out of memory");
     if (!reports || request->answer_cut || request->front == NULL)
         return STEP_FLUSH;
     request->call_started_ms = clock_steady_ms();
-    request->front->await_report(request->front, request->answer.tail);
+    request->front->await_report(request->front, &request->answer.tail);
     return STEP_REPORT;
 }
 
@@ -145,17 +145,14 @@ static void read_line(struct request *request, struct span line)
 /* Returns whether more is to come. A line with no end cannot grow for ever: it ends the report. */
 static bool read_report(struct request *request)
 {
-    struct evbuffer *lines = request->body.tail;
+    struct buffer *lines = &request->body.tail;
     const bool ended = request->front->read_body(request->front, lines) == BODY_ENDED;
 
-    for (;;) {
-        const ev_ssize_t length = evbuffer_search_eol(lines, NULL, NULL, EVBUFFER_EOL_LF).pos;
-        const char *text = length >= 0 ? (const char *)evbuffer_pullup(lines, length + 1) : NULL;
-        if (text == NULL)
-            return !ended && !buffer_full(lines);
-        read_line(request, (struct span){text, (size_t)length});
-        evbuffer_drain(lines, (size_t)length + 1);
-    }
+    struct span line;
+
+    for (; buffer_peek_line(lines, &line); buffer_drain(lines, line.length + 1))
+        read_line(request, line);
+    return !ended && !buffer_full(lines);
 }
 
 /* When a client that stays as slow as now loses the shared slots; INT64_MAX if it is not slow. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/recycle.h"
 #include "handler/backend.h"
 #include "handler/child.h"
 #include "handler/pool.h"
@@ -70,20 +71,14 @@ struct call *call_start(struct handlers *handlers, const struct conf *conf,
     const struct call_ops *ops = handler->kind == HANDLER_FASTCGI ? &fastcgi_call : &cgi_call;
     const char *problem = NULL;
     const char *script = environment_prepare(vars, conf, handler, served_path, &problem);
-    struct call *call = vars->arena.failed ? NULL : calloc(1, ops->size);
+    struct call *call = vars->arena.failed ? NULL : recycle_calloc(ops->size);
     char field[LOG_FIELD_SIZE];
 
     if (call == NULL)
         return NULL;
     call->ops = ops;
     call->owner = owner;
-    call->body = evbuffer_new();
-    call->out = evbuffer_new();
-    call->err = evbuffer_new();
-    if (call->body == NULL || call->out == NULL || call->err == NULL) {
-        call_free(call);
-        return NULL;
-    }
+
     if (problem != NULL)
         call_fail(call, CALL_NO_SCRIPT, "%s: %s", problem,
                   log_field(vars_get(vars, "SCRIPT_FILENAME"), field));
@@ -109,8 +104,8 @@ void call_free(struct call *call)
     if (call == NULL)
         return;
     call->ops->release(call);
-    buffer_free(call->body);
-    buffer_free(call->out);
-    buffer_free(call->err);
-    free(call);
+    buffer_clear(&call->body);
+    buffer_clear(&call->out);
+    buffer_clear(&call->err);
+    recycle_give(call, call->ops->size);
 }

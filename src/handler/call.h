@@ -22,7 +22,7 @@ enum call_state {
 struct handlers;
 
 struct call {
-    struct evbuffer *body, *out, *err;
+    struct buffer body, out, err;
     bool body_ended; /* the owner's to set */
     enum call_state state;
     char cause[320];         /* why it failed; for CALL_DONE, empty or something worth logging */

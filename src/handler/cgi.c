@@ -68,9 +68,9 @@ static void start(struct call *call, struct handlers *handlers, const struct han
     } else {
         cgi->program = program;
         cgi->timeout_ms = handler->timeout_ms;
-        stream_open(&cgi->pipes[CHILD_STDIN], fds[CHILD_STDIN], call->owner, NULL, call->body);
-        stream_open(&cgi->pipes[CHILD_STDOUT], fds[CHILD_STDOUT], call->owner, call->out, NULL);
-        stream_open(&cgi->pipes[CHILD_STDERR], fds[CHILD_STDERR], call->owner, call->err, NULL);
+        stream_open(&cgi->pipes[CHILD_STDIN], fds[CHILD_STDIN], call->owner, NULL, &call->body);
+        stream_open(&cgi->pipes[CHILD_STDOUT], fds[CHILD_STDOUT], call->owner, &call->out, NULL);
+        stream_open(&cgi->pipes[CHILD_STDERR], fds[CHILD_STDERR], call->owner, &call->err, NULL);
     }
     free(environment);
 }
@@ -84,10 +84,10 @@ static void feed(struct cgi *cgi)
     /* The pipe stays open, or the program would take a part of the body for all of it. */
     if (input->write_error == ENOMEM)
         call_fail(call, CALL_BROKEN, "cannot write to %s: %s", cgi->program, strerror(ENOMEM));
-    else if (input->write_error != 0 || (call->body_ended && buffer_empty(call->body)))
+    else if (input->write_error != 0 || (call->body_ended && buffer_empty(&call->body)))
         stream_close(input);
     if (!input->open)
-        buffer_clear(call->body);
+        buffer_clear(&call->body);
 }
 
 static void conclude(struct cgi *cgi, const struct child_end *end)
@@ -124,8 +124,8 @@ static void pump(struct call *call)
         return;
     }
     feed(cgi);
-    stream_want_input(output, !buffer_full(call->out));
-    stream_want_input(errors, !buffer_full(call->err));
+    stream_want_input(output, !buffer_full(&call->out));
+    stream_want_input(errors, !buffer_full(&call->err));
     call->moved = cgi->pipes[CHILD_STDIN].sent + output->received + errors->received;
     if (!output->ended || call->state != CALL_RUNNING)
         return;

@@ -25,7 +25,7 @@ struct fastcgi {
     const struct endpoint *endpoint;
     struct lease lease;
     struct stream stream;
-    struct evbuffer *in, *out;
+    struct buffer in, out;
     size_t address;
     int64_t pick_up_ms;
     bool kept;      /* the connection has served an earlier request */
@@ -34,13 +34,18 @@ struct fastcgi {
     bool reusable;
 };
 
-/* php-fpm reads each record by itself, so a pair is split only if it fits in none. */
-static bool put_params(struct evbuffer *out, const struct vars *vars, struct evbuffer *content)
+/* Those that have not changed go on as they came. php-fpm reads each record by itself, so a pair is
+ * split only if it fits in none. */
+static bool put_params(struct buffer *out, const struct vars *vars, struct buffer *content)
 {
-    for (size_t i = 0; i < vars->count; i++) {
+    const size_t unchanged = vars->wire.length <= FCGI_MAX_LENGTH ? vars->wire_count : 0;
+
+    if (unchanged > 0 && !buffer_add(content, vars->wire.text, vars->wire.length))
+        return false;
+    for (size_t i = unchanged; i < vars->count; i++) {
         const struct var *var = &vars->items[i];
         const size_t size = FCGI_BODY_LEN + var->name.length + var->value.length;
-        if (evbuffer_get_length(content) + size > FCGI_MAX_LENGTH &&
+        if (buffer_length(content) + size > FCGI_MAX_LENGTH &&
             !fcgi_put_stream(out, FCGI_PARAMS, REQUEST_ID, content))
             return false;
         if (!fcgi_put_pair(content, var->name, var->value))
@@ -52,8 +57,8 @@ static bool put_params(struct evbuffer *out, const struct vars *vars, struct evb
 
 static bool put_head(struct fastcgi *self, bool keep)
 {
-    return fcgi_put_begin(self->out, REQUEST_ID, keep) &&
-           put_params(self->out, self->vars, self->in);
+    return fcgi_put_begin(&self->out, REQUEST_ID, keep) &&
+           put_params(&self->out, self->vars, &self->in);
 }
 
 static bool may_repeat(const struct vars *vars)
@@ -72,10 +77,8 @@ static void start(struct call *call, struct handlers *handlers, const struct han
     self->handlers = handlers;
     self->vars = vars;
     self->endpoint = &handler->fastcgi;
-    self->in = evbuffer_new();
-    self->out = evbuffer_new();
     call->waiting_for = "all of its keepalive connections were in use";
-    if (self->in == NULL || self->out == NULL || !put_head(self, keep) ||
+    if (!put_head(self, keep) ||
         !lease_request(&self->lease, handlers, handler, keep && may_repeat(vars), call->owner))
         call_fail(call, CALL_BUSY, "%s", strerror(ENOMEM));
 }
@@ -97,7 +100,7 @@ static bool open_connection(struct fastcgi *self)
 
     call->pump_at_ms = 0;
     call->waiting_for = "it did not accept the connection";
-    self->kept = lease_reuse(&self->lease, &self->stream, self->in, self->out);
+    self->kept = lease_reuse(&self->lease, &self->stream, &self->in, &self->out);
     if (self->kept)
         return true;
     const int fd = socket_open(address);
@@ -107,7 +110,7 @@ static bool open_connection(struct fastcgi *self)
         connection_failed(self, errno);
         return true;
     }
-    stream_open(&self->stream, fd, call->owner, self->in, self->out);
+    stream_open(&self->stream, fd, call->owner, &self->in, &self->out);
     self->pick_up_ms = PICK_UP_MS;
     if (!list_empty(&self->handlers->pools))
         call->pump_at_ms = clock_steady_ms() + PICK_UP_MS;
@@ -131,13 +134,13 @@ static void queue_body(struct fastcgi *self)
     struct call *call = &self->call;
 
     if (self->stream.write_error != 0 && self->stream.sent > 0)
-        buffer_clear(call->body);
-    if (self->body_sent || self->body_cut || buffer_full(self->out))
+        buffer_clear(&call->body);
+    if (self->body_sent || self->body_cut || buffer_full(&self->out))
         return;
-    self->had_body |= !buffer_empty(call->body);
+    self->had_body |= !buffer_empty(&call->body);
     self->body_sent = call->body_ended;
-    if (!fcgi_put_stream(self->out, FCGI_STDIN, REQUEST_ID, call->body) ||
-        (self->body_sent && !fcgi_put(self->out, FCGI_STDIN, REQUEST_ID, NULL, 0)))
+    if (!fcgi_put_stream(&self->out, FCGI_STDIN, REQUEST_ID, &call->body) ||
+        (self->body_sent && !fcgi_put(&self->out, FCGI_STDIN, REQUEST_ID, NULL, 0)))
         call_fail(call, CALL_BROKEN, "%s", strerror(ENOMEM));
 }
 
@@ -157,7 +160,7 @@ static void send_request(struct fastcgi *self)
         connection_failed(self, stream->write_error);
     }
     /* The write may have made room, and then nothing else would wake us. */
-    if (stream->open && !buffer_full(self->out) && !self->body_sent) {
+    if (stream->open && !buffer_full(&self->out) && !self->body_sent) {
         queue_body(self);
         stream_flush(stream);
     }
@@ -173,7 +176,7 @@ static void read_end(struct fastcgi *self, const struct fcgi_record *record)
     struct call *call = &self->call;
     uint8_t body[FCGI_BODY_LEN];
 
-    if (!fcgi_take_body(self->in, record, body)) {
+    if (!fcgi_take_body(&self->in, record, body)) {
         call_fail(call, CALL_BROKEN, "malformed FastCGI: END_REQUEST has %zu bytes, not 8",
                   record->length);
     } else if (body[4] != FCGI_REQUEST_COMPLETE) {
@@ -182,8 +185,8 @@ static void read_end(struct fastcgi *self, const struct fcgi_record *record)
     } else {
         call->state = CALL_DONE;
         /* A handler that has left some of a body unread would lose the next request. */
-        self->reusable = !self->had_body && self->body_sent && buffer_empty(self->out) &&
-                         buffer_empty(self->in) && !self->stream.ended;
+        self->reusable = !self->had_body && self->body_sent && buffer_empty(&self->out) &&
+                         buffer_empty(&self->in) && !self->stream.ended;
     }
 }
 
@@ -199,7 +202,7 @@ static void read_record(struct fastcgi *self, const struct fcgi_record *record)
     else if (record->type != FCGI_STDOUT && record->type != FCGI_STDERR)
         call_fail(call, CALL_BROKEN, "malformed FastCGI: a record of type %u",
                   (unsigned)record->type);
-    else if (!fcgi_take(self->in, record, record->type == FCGI_STDOUT ? call->out : call->err))
+    else if (!fcgi_take(&self->in, record, record->type == FCGI_STDOUT ? &call->out : &call->err))
         call_fail(call, CALL_BROKEN, "%s", strerror(ENOMEM));
 }
 
@@ -207,7 +210,7 @@ static void read_record(struct fastcgi *self, const struct fcgi_record *record)
 static void send_again(struct fastcgi *self)
 {
     stream_close(&self->stream);
-    buffer_clear(self->out);
+    buffer_clear(&self->out);
     self->kept = self->body_sent = false;
     if (!put_head(self, true))
         call_fail(&self->call, CALL_BROKEN, "%s", strerror(ENOMEM));
@@ -236,7 +239,7 @@ static void read_answer(struct fastcgi *self)
     struct fcgi_record record;
     enum parse found = PARSE_MORE;
 
-    while (call->state == CALL_RUNNING && (found = fcgi_peek(self->in, &record)) == PARSE_DONE)
+    while (call->state == CALL_RUNNING && (found = fcgi_peek(&self->in, &record)) == PARSE_DONE)
         read_record(self, &record);
     if (found == PARSE_BAD)
         call_fail(call, CALL_BROKEN, "%s does not speak FastCGI version 1", self->endpoint->text);
@@ -245,7 +248,7 @@ static void read_answer(struct fastcgi *self)
         send_again(self);
     else if (stream->ended)
         call_fail(call, CALL_BROKEN, "it closed the connection %s%s%s",
-                  buffer_empty(self->in) ? "before END_REQUEST" : "in the middle of a record",
+                  buffer_empty(&self->in) ? "before END_REQUEST" : "in the middle of a record",
                   stream->read_error ? ": " : "",
                   stream->read_error ? strerror(stream->read_error) : "");
 }
@@ -265,7 +268,7 @@ static void pump(struct call *call)
     if (stream->open && call->pump_at_ms != 0)
         await_pick_up(self);
     if (stream->open && stream->sent > 0) {
-        stream_want_input(stream, !buffer_full(call->out) && !buffer_full(call->err));
+        stream_want_input(stream, !buffer_full(&call->out) && !buffer_full(&call->err));
         call->moved = stream->sent + stream->received;
         call->waiting_for = NULL;
     }
@@ -286,7 +289,7 @@ static void abandon(struct call *call)
     } else if (!call->body_ended) {
         /* With no closing record, the handler can tell that the body is not whole. */
         self->body_cut = true;
-        buffer_clear(self->out);
+        buffer_clear(&self->out);
         shutdown(self->stream.fd, SHUT_WR);
     }
 }
@@ -299,8 +302,8 @@ static void release(struct call *call)
         lease_offer(&self->lease, &self->stream);
     stream_close(&self->stream);
     lease_end(&self->lease);
-    buffer_free(self->in);
-    buffer_free(self->out);
+    buffer_clear(&self->in);
+    buffer_clear(&self->out);
 }
 
 const struct call_ops fastcgi_call = {sizeof(struct fastcgi), start, pump, abandon, release};

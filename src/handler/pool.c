@@ -159,8 +159,7 @@ void lease_offer(struct lease *lease, struct stream *stream)
         take_idle(idle);
 }
 
-bool lease_reuse(struct lease *lease, struct stream *stream, struct evbuffer *in,
-                 struct evbuffer *out)
+bool lease_reuse(struct lease *lease, struct stream *stream, struct buffer *in, struct buffer *out)
 {
     if (lease->kept == NULL)
         return false;

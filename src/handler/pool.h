@@ -29,8 +29,7 @@ bool lease_request(struct lease *lease, struct handlers *handlers, const struct 
 /* Puts one that is waiting first in the queue. */
 void lease_hurry(struct lease *lease);
 /* Once it is granted: opens the stream on its kept connection, if it has one. */
-bool lease_reuse(struct lease *lease, struct stream *stream, struct evbuffer *in,
-                 struct evbuffer *out);
+bool lease_reuse(struct lease *lease, struct stream *stream, struct buffer *in, struct buffer *out);
 /* Offers a connection that is fit for another request. The stream is closed if it is taken. */
 void lease_offer(struct lease *lease, struct stream *stream);
 /* Ends it, granted or not. */

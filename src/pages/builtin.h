@@ -9,9 +9,9 @@
 
 /* `query` is a peek, with its results. */
 const char *quota_page_write(struct facts *facts, const struct limit_query *query,
-                             struct evbuffer *body);
+                             struct buffer *body);
 /* `metrics` or `status`, whichever the admission is for. */
 const char *staff_page_write(struct admission *admission, struct stats *stats,
-                             const struct gauges *gauges, struct evbuffer *body);
+                             const struct gauges *gauges, struct buffer *body);
 
 #endif

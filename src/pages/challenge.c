@@ -99,15 +99,15 @@ struct challenge challenge_plan(struct challenges *challenges, struct facts *fac
 }
 
 bool challenge_add_headers(const struct facts *facts, const struct challenge *plan,
-                           struct evbuffer *to)
+                           struct buffer *to)
 {
     const bool https = span_is(span_of(vars_get(facts->vars, "HTTPS")), "on");
 
     return (*plan->cookie == '\0' ||
-            evbuffer_add_printf(to,
-                                "Set-Cookie: " VISITOR_COOKIE
-                                "=%s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s\r\n",
-                                plan->cookie, VISITOR_LIFE_S, https ? "; Secure" : "") > 0) &&
+            buffer_printf(to,
+                          "Set-Cookie: " VISITOR_COOKIE
+                          "=%s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s\r\n",
+                          plan->cookie, VISITOR_LIFE_S, https ? "; Secure" : "")) &&
            (plan->reload_after_s == 0 ||
-            evbuffer_add_printf(to, "Refresh: %" PRId64 "\r\n", plan->reload_after_s) > 0);
+            buffer_printf(to, "Refresh: %" PRId64 "\r\n", plan->reload_after_s));
 }

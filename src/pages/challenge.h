@@ -4,7 +4,7 @@
 #ifndef STINTD_PAGES_CHALLENGE_H
 #define STINTD_PAGES_CHALLENGE_H
 
-#include <event2/buffer.h>
+#include "base/buffer.h"
 
 #include "admit/visitor.h"
 
@@ -23,6 +23,6 @@ struct challenge challenge_plan(struct challenges *challenges, struct facts *fac
                                 int64_t retry_after_s);
 /* False if memory runs out. */
 bool challenge_add_headers(const struct facts *facts, const struct challenge *plan,
-                           struct evbuffer *to);
+                           struct buffer *to);
 
 #endif

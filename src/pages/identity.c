@@ -41,14 +41,13 @@ void identity_set_variables(struct admission *admission)
         vars_add(vars, span_of(PLAN_VARIABLE), span_of(key->plan));
 }
 
-static bool add_header(struct evbuffer *to, const char *name, const char *value,
-                       const char *newline)
+static bool add_header(struct buffer *to, const char *name, const char *value, const char *newline)
 {
     return name == NULL || value == NULL || !keyring_name_is_usable(value) ||
-           evbuffer_add_printf(to, "%s: %s%s", name, value, newline) > 0;
+           buffer_printf(to, "%s: %s%s", name, value, newline);
 }
 
-bool identity_add_variables(struct admission *admission, struct evbuffer *to)
+bool identity_add_variables(struct admission *admission, struct buffer *to)
 {
     const struct api_key *key = identity_of(admission);
 
@@ -56,7 +55,7 @@ bool identity_add_variables(struct admission *admission, struct evbuffer *to)
            add_header(to, "Variable-" PLAN_VARIABLE, key->plan, "\r\n");
 }
 
-bool identity_add_headers(struct admission *admission, struct evbuffer *to, const char *newline)
+bool identity_add_headers(struct admission *admission, struct buffer *to, const char *newline)
 {
     const struct conf *conf = admission->facts.conf;
 
@@ -66,7 +65,7 @@ bool identity_add_headers(struct admission *admission, struct evbuffer *to, cons
 }
 
 /* RFC 6750 for a bearer token. Other places have no registered scheme, but a 401 must name one. */
-bool identity_add_challenge(struct admission *admission, struct evbuffer *to)
+bool identity_add_challenge(struct admission *admission, struct buffer *to)
 {
     const struct sources *from = &admission->facts.conf->key_sources;
     const struct api_key *key = facts_key(&admission->facts);
@@ -74,7 +73,7 @@ bool identity_add_challenge(struct admission *admission, struct evbuffer *to)
 
     for (size_t i = 0; i < from->count; i++)
         bearer |= from->items[i].kind == SOURCE_BEARER;
-    return evbuffer_add_printf(to, "WWW-Authenticate: %s realm=\"%s\"%s\r\n",
-                               bearer ? "Bearer" : "ApiKey", admission->decision.rule,
-                               key->sent && key->id == NULL ? ", error=\"invalid_token\"" : "") > 0;
+    return buffer_printf(to, "WWW-Authenticate: %s realm=\"%s\"%s\r\n",
+                         bearer ? "Bearer" : "ApiKey", admission->decision.rule,
+                         key->sent && key->id == NULL ? ", error=\"invalid_token\"" : "");
 }

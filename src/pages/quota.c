@@ -32,7 +32,7 @@ static void write_rate(const struct counter *counter, int64_t ban_ms, struct jso
 }
 
 const char *quota_page_write(struct facts *facts, const struct limit_query *query,
-                             struct evbuffer *body)
+                             struct buffer *body)
 {
     const struct api_key *key = facts_key(facts);
     struct json json = {.to = body};
@@ -47,5 +47,5 @@ const char *quota_page_write(struct facts *facts, const struct limit_query *quer
             write_rate(&query->counters[i], banned_ms(query, &query->counters[i]), &json);
     json_close(&json, ']');
     json_close(&json, '}');
-    return json.failed || evbuffer_add(body, "\n", 1) != 0 ? NULL : REPLY_JSON;
+    return json.failed || !buffer_add(body, "\n", 1) ? NULL : REPLY_JSON;
 }

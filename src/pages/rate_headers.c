@@ -11,12 +11,12 @@ struct view {
     const struct limit_query *query;
     const struct counter *counters[POLICIES_MAX]; /* the one to report comes first */
     size_t count;
-    struct evbuffer *to;
+    struct buffer *to;
     const char *newline;
     bool failed;
 };
 
-#define PRINT(view, ...) ((view)->failed |= evbuffer_add_printf((view)->to, __VA_ARGS__) < 0)
+#define PRINT(view, ...) ((view)->failed |= !buffer_printf((view)->to, __VA_ARGS__))
 
 static bool tighter(const struct limit_result *a, const struct limit_result *b)
 {
@@ -131,7 +131,7 @@ static void print_ietf_10(struct view *view)
           seconds_until_more(view->counters[0]), view->newline);
 }
 
-bool rate_headers_add(const struct admission *admission, struct evbuffer *to, const char *newline)
+bool rate_headers_add(const struct admission *admission, struct buffer *to, const char *newline)
 {
     struct view view = {.query = admission->query, .to = to, .newline = newline};
 

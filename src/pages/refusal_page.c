@@ -59,7 +59,7 @@ static const char *value_of(const struct admission *admission, enum placeholder 
 
 /* A path must also be safe as a link. A browser reads a backslash as a slash and skips tabs and
  * line breaks, so that either could lead to another host. */
-static bool add_escaped(struct evbuffer *to, const char *text)
+static bool add_escaped(struct buffer *to, const char *text)
 {
     static const char special[] = "&<>\"'`";
     static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;", "&#96;"};
@@ -69,11 +69,11 @@ static bool add_escaped(struct evbuffer *to, const char *text)
         const unsigned char c = (unsigned char)text[i];
         const char *named = strchr(special, c);
         if (named != NULL)
-            added = evbuffer_add_printf(to, "%s", entities[named - special]) > 0;
+            added = buffer_printf(to, "%s", entities[named - special]);
         else if (c < ' ' || strchr("\\%?#", c) != NULL)
-            added = evbuffer_add_printf(to, "%%%02X", c) > 0;
+            added = buffer_printf(to, "%%%02X", c);
         else
-            added = evbuffer_add(to, &text[i], 1) == 0;
+            added = buffer_add(to, &text[i], 1);
     }
     return added;
 }
@@ -103,13 +103,13 @@ bool refusal_page_is_own(const struct admission *admission)
     return conf->has_own_refusal_page || page_for(admission) != &conf->refusal_page;
 }
 
-bool refusal_page_write(const struct admission *admission, const char *notice, struct evbuffer *to)
+bool refusal_page_write(const struct admission *admission, const char *notice, struct buffer *to)
 {
     const struct page *page = page_for(admission);
     char text[WAIT_TEXT_SIZE];
 
     for (const struct page_piece *piece = page->pieces; piece < page->pieces + page->count; piece++)
-        if (evbuffer_add(to, piece->text.text, piece->text.length) != 0 ||
+        if (!buffer_add(to, piece->text.text, piece->text.length) ||
             !add_escaped(to, piece->then == PLACEHOLDER_NOTICE
                                  ? notice
                                  : value_of(admission, piece->then, text)))

@@ -44,31 +44,31 @@ static const struct status *status_of(int code)
     return status;
 }
 
-static bool add_cors_headers(const struct facts *facts, struct evbuffer *to)
+static bool add_cors_headers(const struct facts *facts, struct buffer *to)
 {
     const char *origin = cors_origin(facts);
 
     return origin == NULL ||
-           evbuffer_add_printf(
-               to,
-               "Access-Control-Allow-Origin: %s\r\n%sVary: Origin\r\n"
-               "Access-Control-Expose-Headers: Retry-After, X-RateLimit-Limit, "
-               "X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy, "
-               "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, X-Request-Id\r\n",
-               origin, *origin != '*' ? "Access-Control-Allow-Credentials: true\r\n" : "") > 0;
+           buffer_printf(to,
+                         "Access-Control-Allow-Origin: %s\r\n%sVary: Origin\r\n"
+                         "Access-Control-Expose-Headers: Retry-After, X-RateLimit-Limit, "
+                         "X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy, "
+                         "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, X-Request-Id\r\n",
+                         origin,
+                         *origin != '*' ? "Access-Control-Allow-Credentials: true\r\n" : "");
 }
 
-static bool grant_preflight(const struct facts *facts, struct evbuffer *to)
+static bool grant_preflight(const struct facts *facts, struct buffer *to)
 {
     const char *headers = cors_asked_for(facts, "HTTP_ACCESS_CONTROL_REQUEST_HEADERS");
 
-    return evbuffer_add_printf(to,
-                               "Status: 204 No Content\r\nCache-Control: no-store\r\n"
-                               "Access-Control-Max-Age: 0\r\nAccess-Control-Allow-Methods: %s\r\n",
-                               cors_asked_for(facts, "HTTP_ACCESS_CONTROL_REQUEST_METHOD")) > 0 &&
+    return buffer_printf(to,
+                         "Status: 204 No Content\r\nCache-Control: no-store\r\n"
+                         "Access-Control-Max-Age: 0\r\nAccess-Control-Allow-Methods: %s\r\n",
+                         cors_asked_for(facts, "HTTP_ACCESS_CONTROL_REQUEST_METHOD")) &&
            (headers == NULL ||
-            evbuffer_add_printf(to, "Access-Control-Allow-Headers: %s\r\n", headers) > 0) &&
-           add_cors_headers(facts, to) && evbuffer_add(to, "\r\n", 2) == 0;
+            buffer_printf(to, "Access-Control-Allow-Headers: %s\r\n", headers)) &&
+           add_cors_headers(facts, to) && buffer_add(to, "\r\n", 2);
 }
 
 static bool asks_for_a_key(const struct decision *decision)
@@ -110,7 +110,7 @@ static const char *detail_of(struct admission *admission)
                       ") is used up; try again in ", wait, JOIN_END);
 }
 
-static bool write_json(const struct admission *admission, const char *detail, struct evbuffer *body)
+static bool write_json(const struct admission *admission, const char *detail, struct buffer *body)
 {
     const struct decision *decision = &admission->decision;
     const struct status *status = status_of(decision->status);
@@ -135,12 +135,12 @@ static bool write_json(const struct admission *admission, const char *detail, st
     if (admission->request_id != NULL)
         json_text(&json, "requestId", admission->request_id);
     json_close(&json, '}');
-    return !json.failed && evbuffer_add(body, "\n", 1) == 0;
+    return !json.failed && buffer_add(body, "\n", 1);
 }
 
 /* Returns the body's type, or NULL if memory runs out. */
 static const char *write_body(struct admission *admission, struct challenges *challenges,
-                              struct challenge *challenge, struct evbuffer *body)
+                              struct challenge *challenge, struct buffer *body)
 {
     const struct decision *decision = &admission->decision;
     const enum media media = accept_choose(vars_get(admission->facts.vars, "HTTP_ACCEPT"));
@@ -156,29 +156,28 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     if (detail != NULL && (media == MEDIA_JSON || asks_for_a_key(decision)))
         return write_json(admission, detail, body) ? "application/problem+json" : NULL;
     if (detail == NULL ||
-        evbuffer_add_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
-                            strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "" : ".") < 0)
+        !buffer_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
+                       strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "" : "."))
         return NULL;
     return "text/plain; charset=utf-8";
 }
 
-static bool add_request_id(const char *id, struct evbuffer *to)
+static bool add_request_id(const char *id, struct buffer *to)
 {
     static const char name[] = "X-Request-Id: ";
 
-    return id == NULL ||
-           (evbuffer_add(to, name, strlen(name)) == 0 && evbuffer_add(to, id, strlen(id)) == 0 &&
-            evbuffer_add(to, "\r\n", 2) == 0);
+    return id == NULL || (buffer_add(to, name, strlen(name)) && buffer_add(to, id, strlen(id)) &&
+                          buffer_add(to, "\r\n", 2));
 }
 
-static bool end_head(const struct facts *facts, struct evbuffer *body, struct evbuffer *to)
+static bool end_head(const struct facts *facts, struct buffer *body, struct buffer *to)
 {
-    return evbuffer_add(to, "\r\n", 2) == 0 &&
-           (vars_method_is(facts->vars, "HEAD") || evbuffer_add_buffer(to, body) == 0);
+    return buffer_add(to, "\r\n", 2) &&
+           (vars_method_is(facts->vars, "HEAD") || buffer_move_all(body, to));
 }
 
 static bool write_refusal(struct admission *admission, struct challenges *challenges,
-                          struct evbuffer *body, struct evbuffer *to)
+                          struct buffer *body, struct buffer *to)
 {
     const struct facts *facts = &admission->facts;
     const int status = admission->decision.status;
@@ -187,13 +186,13 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
     const char *type = write_body(admission, challenges, &challenge, body);
 
     return type != NULL &&
-           evbuffer_add_printf(to,
-                               "Status: %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-                               "Cache-Control: no-store\r\n%s",
-                               status, status_of(status)->reason, type, evbuffer_get_length(body),
-                               status == 405 ? "Allow: GET, HEAD\r\n" : "") > 0 &&
+           buffer_printf(to,
+                         "Status: %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                         "Cache-Control: no-store\r\n%s",
+                         status, status_of(status)->reason, type, buffer_length(body),
+                         status == 405 ? "Allow: GET, HEAD\r\n" : "") &&
            (retry_after_s == 0 ||
-            evbuffer_add_printf(to, "Retry-After: %" PRId64 "\r\n", retry_after_s) > 0) &&
+            buffer_printf(to, "Retry-After: %" PRId64 "\r\n", retry_after_s)) &&
            (!asks_for_a_key(&admission->decision) || identity_add_challenge(admission, to)) &&
            identity_add_headers(admission, to, "\r\n") &&
            (!admission->question.from_module || identity_add_variables(admission, to)) &&
@@ -203,7 +202,7 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
            end_head(facts, body, to);
 }
 
-bool reply_decision(struct admission *admission, struct challenges *challenges, struct evbuffer *to)
+bool reply_decision(struct admission *admission, struct challenges *challenges, struct buffer *to)
 {
     const struct decision *decision = &admission->decision;
 
@@ -215,20 +214,20 @@ bool reply_decision(struct admission *admission, struct challenges *challenges, 
     if (shield_page_answers(decision))
         return shield_page_write(admission, to);
 
-    struct evbuffer *body = evbuffer_new();
-    const bool written = body != NULL && write_refusal(admission, challenges, body, to);
-    buffer_free(body);
+    struct buffer body = {0};
+    const bool written = write_refusal(admission, challenges, &body, to);
+    buffer_clear(&body);
     return written;
 }
 
 /* Scripts of other origins may read a caller's own quota, but not the pages for staff. */
-bool reply_page(const struct admission *admission, const char *headers, struct evbuffer *body,
-                struct evbuffer *to)
+bool reply_page(const struct admission *admission, const char *headers, struct buffer *body,
+                struct buffer *to)
 {
-    return evbuffer_add_printf(to,
-                               "Status: 200 OK\r\n%sContent-Length: %zu\r\n"
-                               "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
-                               headers, evbuffer_get_length(body)) > 0 &&
+    return buffer_printf(to,
+                         "Status: 200 OK\r\n%sContent-Length: %zu\r\n"
+                         "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+                         headers, buffer_length(body)) &&
            rate_headers_add(admission, to, "\r\n") &&
            (admit_is_staff_page(admission) || add_cors_headers(&admission->facts, to)) &&
            end_head(&admission->facts, body, to);

@@ -6,10 +6,9 @@
 #include "pages/challenge.h"
 
 /* The answer that the admission's decision calls for. */
-bool reply_decision(struct admission *admission, struct challenges *challenges,
-                    struct evbuffer *to);
+bool reply_decision(struct admission *admission, struct challenges *challenges, struct buffer *to);
 /* A built-in page, from its own header lines and its body. */
-bool reply_page(const struct admission *admission, const char *headers, struct evbuffer *body,
-                struct evbuffer *to);
+bool reply_page(const struct admission *admission, const char *headers, struct buffer *body,
+                struct buffer *to);
 
 #endif

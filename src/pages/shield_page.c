@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "admit/shield/visit.h"
-#include "base/stream.h"
+#include "base/units.h"
 #include "pages/refusal_page.h"
 
 #define PIECES_MAX 24
-#define NUMBER_SIZE 24
+
 #define WORDS_OF(number) #number
 #define NUMBER_TEXT(number) WORDS_OF(number)
 
@@ -38,34 +38,23 @@ static void add(struct pieces *pieces, const char *text)
     pieces->length += pieces->items[pieces->count++].length;
 }
 
-static char *copy_pieces(char *to, const struct pieces *pieces)
+static bool copy_pieces(const struct pieces *pieces, struct buffer *to)
 {
-    for (size_t i = 0; i < pieces->count; to += pieces->items[i++].length)
-        memcpy(to, pieces->items[i].text, pieces->items[i].length);
-    return to;
+    for (size_t i = 0; i < pieces->count; i++)
+        if (!buffer_add(to, pieces->items[i].text, pieces->items[i].length))
+            return false;
+    return true;
 }
 
-static bool write_pieces(const struct pieces *head, const struct pieces *body, struct evbuffer *to)
+static bool write_pieces(const struct pieces *head, const struct pieces *body, struct buffer *to)
 {
-    const size_t length = head->length + body->length;
-    struct evbuffer_iovec room;
-
-    if (evbuffer_reserve_space(to, (ev_ssize_t)length, &room, 1) != 1)
-        return false;
-    copy_pieces(copy_pieces(room.iov_base, head), body);
-    room.iov_len = length;
-    return evbuffer_commit_space(to, &room, 1) == 0;
+    return copy_pieces(head, to) && copy_pieces(body, to);
 }
 
-static const char *digits_of(uint64_t number, char text[NUMBER_SIZE])
+static const char *digits_of(uint64_t number, char text[UNITS_TEXT_SIZE])
 {
-    char *at = text + NUMBER_SIZE - 1;
-
-    *at = '\0';
-    do
-        *--at = (char)('0' + number % 10);
-    while ((number /= 10) > 0);
-    return at;
+    units_put_number(text, (int64_t)number);
+    return text;
 }
 
 /* The request's own URL without the button's token, safe in a header and, with `for_html`, in an
@@ -113,7 +102,7 @@ static void add_cookie(struct pieces *head, const struct admission *admission)
         span_is(span_of(vars_get(admission->facts.vars, "HTTPS")), "on") ? "; Secure\r\n" : "\r\n");
 }
 
-bool shield_page_add_cookie(const struct admission *admission, struct evbuffer *to)
+bool shield_page_add_cookie(const struct admission *admission, struct buffer *to)
 {
     struct pieces head;
     struct pieces none;
@@ -153,24 +142,25 @@ static bool add_top(struct pieces *body, const struct admission *admission, cons
         return true;
     }
 
-    struct evbuffer *page = evbuffer_new();
-    const bool written = page != NULL && refusal_page_write(admission, notice, page);
-    const size_t length = written ? evbuffer_get_length(page) : 0;
-    char *text = written ? arena_alloc(&admission->facts.vars->arena, length + 1) : NULL;
-    if (text != NULL && evbuffer_remove(page, text, length) >= 0)
+    struct buffer page = {0};
+    const bool written = refusal_page_write(admission, notice, &page);
+    const char *text = written ? arena_copy(&admission->facts.vars->arena, buffer_bytes(&page).text,
+                                            buffer_length(&page))
+                               : NULL;
+    if (text != NULL)
         add(body, text);
-    buffer_free(page);
+    buffer_clear(&page);
     return text != NULL;
 }
 
-static bool write_refusal(const struct admission *admission, struct evbuffer *to)
+static bool write_refusal(const struct admission *admission, struct buffer *to)
 {
     struct pieces head;
     struct pieces body;
     const struct shield_answer *answer = admission->decision.shield;
     const bool reloads = answer->offer == OFFER_RELOAD || answer->offer == OFFER_COOKIE_HINT;
     const char *url = own_url(&admission->facts, !reloads);
-    char texts[2][NUMBER_SIZE];
+    char texts[2][UNITS_TEXT_SIZE];
     const char *wait_s =
         digits_of((uint64_t)decision_retry_after_s(&admission->decision), texts[0]);
 
@@ -205,7 +195,7 @@ static bool write_refusal(const struct admission *admission, struct evbuffer *to
     return write_pieces(&head, &body, to);
 }
 
-bool shield_page_write(const struct admission *admission, struct evbuffer *to)
+bool shield_page_write(const struct admission *admission, struct buffer *to)
 {
     struct pieces head;
     struct pieces body;

@@ -16,7 +16,7 @@
 /* www/status.html, embedded at build time. */
 extern const unsigned char embedded_status_html[];
 
-static const char *write_page(struct arena *arena, struct evbuffer *body)
+static const char *write_page(struct arena *arena, struct buffer *body)
 {
     const char *rest = (const char *)embedded_status_html;
     uint64_t dice[2];
@@ -26,9 +26,9 @@ static const char *write_page(struct arena *arena, struct evbuffer *body)
     if (nonce == NULL)
         return NULL;
     for (const char *at; (at = strstr(rest, NONCE)) != NULL; rest = at + strlen(NONCE))
-        if (evbuffer_add_printf(body, "%.*s%s", (int)(at - rest), rest, nonce) < 0)
+        if (!buffer_printf(body, "%.*s%s", (int)(at - rest), rest, nonce))
             return NULL;
-    if (evbuffer_add(body, rest, strlen(rest)) != 0)
+    if (!buffer_add(body, rest, strlen(rest)))
         return NULL;
     return arena_printf(arena,
                         "Content-Type: text/html; charset=utf-8\r\n"
@@ -52,7 +52,7 @@ static void write_series(const struct stats *stats, int64_t now_s, bool admitted
 }
 
 static const char *write_figures(struct stats *stats, const struct gauges *gauges,
-                                 struct evbuffer *body)
+                                 struct buffer *body)
 {
     const int64_t now_ms = clock_steady_ms();
     struct json json = {.to = body};
@@ -69,11 +69,11 @@ static const char *write_figures(struct stats *stats, const struct gauges *gauge
         top_clients_write_json(stats->rows.top_clients, now_ms, &json);
     json_close(&json, ']');
     json_close(&json, '}');
-    return json.failed || evbuffer_add(body, "\n", 1) != 0 ? NULL : REPLY_JSON;
+    return json.failed || !buffer_add(body, "\n", 1) ? NULL : REPLY_JSON;
 }
 
 const char *staff_page_write(struct admission *admission, struct stats *stats,
-                             const struct gauges *gauges, struct evbuffer *body)
+                             const struct gauges *gauges, struct buffer *body)
 {
     struct vars *vars = admission->facts.vars;
 

@@ -2,14 +2,12 @@
 
 #include "proto/fcgi.h"
 
-#include "base/stream.h"
-
 #define SHORT_LENGTH_MAX 127
 
-enum parse fcgi_peek(struct evbuffer *in, struct fcgi_record *record)
+enum parse fcgi_peek(struct buffer *in, struct fcgi_record *record)
 {
-    uint8_t header[FCGI_HEADER_LEN];
-    const ev_ssize_t count = evbuffer_copyout(in, header, sizeof header);
+    const uint8_t *header = (const uint8_t *)buffer_bytes(in).text;
+    const size_t count = buffer_length(in);
 
     if (count > 0 && header[0] != FCGI_VERSION_1)
         return PARSE_BAD;
@@ -20,30 +18,25 @@ enum parse fcgi_peek(struct evbuffer *in, struct fcgi_record *record)
     record->length = (size_t)header[4] << 8 | header[5];
     record->padding = header[6];
     const size_t whole = FCGI_HEADER_LEN + record->length + record->padding;
-    return evbuffer_get_length(in) >= whole ? PARSE_DONE : PARSE_MORE;
+    return buffer_length(in) >= whole ? PARSE_DONE : PARSE_MORE;
 }
 
-bool fcgi_take(struct evbuffer *in, const struct fcgi_record *record, struct evbuffer *content)
+bool fcgi_take(struct buffer *in, const struct fcgi_record *record, struct buffer *content)
 {
-    bool moved = true;
 
-    evbuffer_drain(in, FCGI_HEADER_LEN);
-    if (content != NULL)
-        moved = buffer_move(in, content, record->length);
-    else
-        evbuffer_drain(in, record->length);
-    evbuffer_drain(in, record->padding);
-    return moved;
+    buffer_drain(in, FCGI_HEADER_LEN);
+    const bool moved = content != NULL && buffer_move(in, content, record->length);
+    buffer_drain(in, record->padding + (moved ? 0 : record->length));
+    return moved || content == NULL;
 }
 
-bool fcgi_take_body(struct evbuffer *in, const struct fcgi_record *record,
+bool fcgi_take_body(struct buffer *in, const struct fcgi_record *record,
                     uint8_t body[FCGI_BODY_LEN])
 {
     if (record->length != FCGI_BODY_LEN)
         return false;
-    evbuffer_drain(in, FCGI_HEADER_LEN);
-    evbuffer_remove(in, body, FCGI_BODY_LEN);
-    evbuffer_drain(in, record->padding);
+    memcpy(body, buffer_bytes(in).text + FCGI_HEADER_LEN, FCGI_BODY_LEN);
+    buffer_drain(in, FCGI_HEADER_LEN + FCGI_BODY_LEN + record->padding);
     return true;
 }
 
@@ -68,7 +61,7 @@ static bool take_length(struct span *rest, size_t *length)
     return true;
 }
 
-bool fcgi_take_pair(struct span *rest, struct span *name, struct span *value)
+bool fcgi_take_long_pair(struct span *rest, struct span *name, struct span *value)
 {
     size_t name_length = 0;
     size_t value_length = 0;
@@ -76,38 +69,45 @@ bool fcgi_take_pair(struct span *rest, struct span *name, struct span *value)
            take_bytes(rest, name_length, name) && take_bytes(rest, value_length, value);
 }
 
-static bool put_header(struct evbuffer *out, uint8_t type, uint16_t id, size_t length)
+struct header {
+    uint8_t bytes[FCGI_HEADER_LEN];
+};
+
+static struct header header_of(uint8_t type, uint16_t id, size_t length)
 {
-    const uint8_t header[FCGI_HEADER_LEN] = {FCGI_VERSION_1,         type,
-                                             (uint8_t)(id >> 8),     (uint8_t)id,
-                                             (uint8_t)(length >> 8), (uint8_t)length};
-    return evbuffer_add(out, header, sizeof header) == 0;
+    return (struct header){{FCGI_VERSION_1, type, (uint8_t)(id >> 8), (uint8_t)id,
+                            (uint8_t)(length >> 8), (uint8_t)length}};
 }
 
-bool fcgi_put(struct evbuffer *out, uint8_t type, uint16_t id, const void *content, size_t length)
+bool fcgi_put(struct buffer *out, uint8_t type, uint16_t id, const void *content, size_t length)
 {
+    const struct header header = header_of(type, id, length);
+
     REQUIRE(length <= FCGI_MAX_LENGTH);
-    return put_header(out, type, id, length) &&
-           (length == 0 || evbuffer_add(out, content, length) == 0);
+    return buffer_add(out, &header, sizeof header) && buffer_add(out, content, length);
 }
 
-bool fcgi_put_stream(struct evbuffer *out, uint8_t type, uint16_t id, struct evbuffer *data)
+bool fcgi_put_stream(struct buffer *out, uint8_t type, uint16_t id, struct buffer *data)
 {
-    while (evbuffer_get_length(data) > 0) {
-        const size_t length = min_size(evbuffer_get_length(data), FCGI_MAX_LENGTH);
-        if (!put_header(out, type, id, length) || !buffer_move(data, out, length))
+    while (buffer_length(data) > 0) {
+        const size_t length = min_size(buffer_length(data), FCGI_MAX_LENGTH);
+        const struct header header = header_of(type, id, length);
+        /* With the header before its content, the whole block can be handed on. */
+        const bool joined = buffer_try_prepend(data, &header, sizeof header);
+        if ((!joined && !buffer_add(out, &header, sizeof header)) ||
+            !buffer_move(data, out, length + (joined ? sizeof header : 0)))
             return false;
     }
     return true;
 }
 
-bool fcgi_put_begin(struct evbuffer *out, uint16_t id, bool keep_connection)
+bool fcgi_put_begin(struct buffer *out, uint16_t id, bool keep_connection)
 {
     const uint8_t body[FCGI_BODY_LEN] = {0, FCGI_RESPONDER, keep_connection ? FCGI_KEEP_CONN : 0};
     return fcgi_put(out, FCGI_BEGIN_REQUEST, id, body, sizeof body);
 }
 
-bool fcgi_put_end(struct evbuffer *out, uint16_t id, uint8_t protocol_status)
+bool fcgi_put_end(struct buffer *out, uint16_t id, uint8_t protocol_status)
 {
     const uint8_t body[FCGI_BODY_LEN] = {0, 0, 0, 0, protocol_status};
     return fcgi_put(out, FCGI_END_REQUEST, id, body, sizeof body);
@@ -126,13 +126,12 @@ static size_t encode_length(uint8_t *at, size_t length)
     return 4;
 }
 
-bool fcgi_put_pair(struct evbuffer *content, struct span name, struct span value)
+bool fcgi_put_pair(struct buffer *content, struct span name, struct span value)
 {
     uint8_t lengths[8];
     size_t used = encode_length(lengths, name.length);
 
     used += encode_length(lengths + used, value.length);
-    return evbuffer_add(content, lengths, used) == 0 &&
-           evbuffer_add(content, name.text, name.length) == 0 &&
-           evbuffer_add(content, value.text, value.length) == 0;
+    return buffer_add(content, lengths, used) && buffer_add(content, name.text, name.length) &&
+           buffer_add(content, value.text, value.length);
 }

@@ -10,13 +10,12 @@
 #define LABELS_SIZE 256
 
 struct printer {
-    struct evbuffer *to;
+    struct buffer *to;
     const char *name; /* of the metric that is being written */
     bool failed;
 };
 
-#define PRINT(printer, ...)                                                                        \
-    ((printer)->failed |= evbuffer_add_printf((printer)->to, __VA_ARGS__) < 0)
+#define PRINT(printer, ...) ((printer)->failed |= !buffer_printf((printer)->to, __VA_ARGS__))
 
 static void declare(struct printer *printer, const char *name, const char *type, const char *help)
 {
@@ -172,7 +171,7 @@ static void write_shields(struct printer *printer, const struct gauges *now)
 }
 
 bool stats_write_prometheus(const struct stats *stats, const struct gauges *gauges,
-                            struct evbuffer *to)
+                            struct buffer *to)
 {
     struct printer printer = {.to = to};
 

@@ -104,6 +104,6 @@ void stats_note_run(struct stats *stats, const struct admission *admission, int6
 void stats_write_json(const struct stats *stats, const struct gauges *gauges, struct json *json);
 /* prometheus.c. False if memory runs out. */
 bool stats_write_prometheus(const struct stats *stats, const struct gauges *gauges,
-                            struct evbuffer *to);
+                            struct buffer *to);
 
 #endif

@@ -15,11 +15,11 @@ static void pump(void *context)
     call_pump(*(struct call **)context);
 }
 
-static void expect(struct evbuffer *buffer, struct span content)
+static void expect(struct buffer *buffer, struct span content)
 {
-    REQUIRE(evbuffer_get_length(buffer) >= content.length);
+    REQUIRE(buffer_length(buffer) >= content.length);
     REQUIRE(fuzz_same((struct span){fuzz_content(buffer).text, content.length}, content));
-    evbuffer_drain(buffer, content.length);
+    buffer_drain(buffer, content.length);
 }
 
 static void check_outcome(struct call *call, struct span rest)
@@ -33,9 +33,9 @@ static void check_outcome(struct call *call, struct span rest)
                    record.content.text[4] == FCGI_REQUEST_COMPLETE;
             break;
         }
-        expect(record.type == FCGI_STDOUT ? call->out : call->err, record.content);
+        expect(record.type == FCGI_STDOUT ? &call->out : &call->err, record.content);
     }
-    REQUIRE(buffer_empty(call->out) && buffer_empty(call->err));
+    REQUIRE(buffer_empty(&call->out) && buffer_empty(&call->err));
     REQUIRE(call->state == (done ? CALL_DONE : CALL_BROKEN));
     REQUIRE(done == (*call->cause == '\0'));
 }

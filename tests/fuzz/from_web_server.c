@@ -22,11 +22,11 @@ static const char rules[] = "[stintd]\n"
                             "[limit new]\npath = /n*\nvisitor = new\nrunning = 1\n"
                             "[limit guesses]\nparam = do=x\nrate = 1/hour\ncount = status 5xx\n";
 
-static void settle(struct event_base *loop, int fd, struct evbuffer *replies)
+static void settle(struct event_base *loop, int fd, struct buffer *replies)
 {
     do
         event_base_loop(loop, EVLOOP_NONBLOCK);
-    while (evbuffer_read(replies, fd, -1) > 0);
+    while (buffer_read(replies, fd) > 0);
 }
 
 static void check_replies(struct span rest)
@@ -54,7 +54,7 @@ static void converse(struct conf *conf, struct span input, size_t piece)
 {
     struct event_base *loop = task_loop_new();
     struct gateway *gateway = gateway_new(loop, conf);
-    struct evbuffer *replies = evbuffer_new();
+    struct buffer replies = {0};
     struct connections connections;
     int ends[2];
 
@@ -66,14 +66,14 @@ static void converse(struct conf *conf, struct span input, size_t piece)
     for (size_t at = 0; at < input.length; at += piece) {
         if (write(ends[0], input.text + at, min_size(piece, input.length - at)) < 0)
             break;
-        settle(loop, ends[0], replies);
+        settle(loop, ends[0], &replies);
     }
-    check_replies(fuzz_content(replies));
+    check_replies(fuzz_content(&replies));
     close(ends[0]);
     event_base_loop(loop, EVLOOP_NONBLOCK);
     REQUIRE(connections.count == 0 && gateway_idle(gateway));
 
-    evbuffer_free(replies);
+    buffer_clear(&replies);
     gateway_free(gateway);
     event_base_free(loop);
 }

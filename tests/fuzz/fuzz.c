@@ -50,9 +50,9 @@ bool fuzz_same(struct span a, struct span b)
     return a.length == b.length && (a.length == 0 || memcmp(a.text, b.text, a.length) == 0);
 }
 
-struct span fuzz_content(struct evbuffer *buffer)
+struct span fuzz_content(struct buffer *buffer)
 {
-    return (struct span){(const char *)evbuffer_pullup(buffer, -1), evbuffer_get_length(buffer)};
+    return (struct span){buffer_bytes(buffer).text, buffer_length(buffer)};
 }
 
 int fuzz_free_descriptor(void)

@@ -2,7 +2,7 @@
 #ifndef STINTD_TESTS_FUZZ_H
 #define STINTD_TESTS_FUZZ_H
 
-#include <event2/buffer.h>
+#include "base/buffer.h"
 
 #include "base/text.h"
 #include "conf/conf.h"
@@ -20,7 +20,7 @@ const char *fuzz_file(const char *name, struct span content);
 struct conf *fuzz_conf(const char *text);
 
 bool fuzz_same(struct span a, struct span b);
-struct span fuzz_content(struct evbuffer *buffer);
+struct span fuzz_content(struct buffer *buffer);
 /* The lowest free descriptor, which moves if one leaks. */
 int fuzz_free_descriptor(void);
 

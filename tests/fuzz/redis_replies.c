@@ -31,7 +31,7 @@ struct server {
 struct client {
     struct front front;
     struct request *request;
-    struct evbuffer *answer;
+    struct buffer answer;
 };
 
 /* These three stand in for the real ones, so that whatever server a reply names, the gateway comes
@@ -55,31 +55,31 @@ void lookup_disown(struct lookup *lookup)
     (void)lookup;
 }
 
-static enum body_state read_body(struct front *front, struct evbuffer *to)
+static enum body_state read_body(struct front *front, struct buffer *to)
 {
     (void)front;
     (void)to;
     return BODY_ENDED;
 }
 
-static void write_answer(struct front *front, enum channel channel, struct evbuffer *data)
+static void write_answer(struct front *front, enum channel channel, struct buffer *data)
 {
     REQUIRE(channel == CHANNEL_ANSWER);
-    evbuffer_add_buffer(((struct client *)front)->answer, data);
+    buffer_move_all(data, &((struct client *)front)->answer);
 }
 
 static void finish(struct front *front, bool whole)
 {
     struct client *client = (struct client *)front;
 
-    evbuffer_add(client->answer, "", 1);
-    const char *text = fuzz_content(client->answer).text;
+    buffer_add(&client->answer, "", 1);
+    const char *text = fuzz_content(&client->answer).text;
     const char *wait = strstr(text, "\r\nRetry-After: ");
     REQUIRE(whole && strstr(text, "=-") == NULL);
     REQUIRE(text_starts(text, "Status: 502 ") ||
             (text_starts(text, "Status: 429 ") && wait != NULL &&
              strtoll(strchr(wait, ' '), NULL, 10) >= 1));
-    buffer_clear(client->answer);
+    buffer_clear(&client->answer);
     client->request = NULL;
 }
 
@@ -116,7 +116,7 @@ static void converse(struct conf *conf, int listener, struct span rest)
     struct client client = {
         {.read_body = read_body, .write_answer = write_answer, .finish = finish},
         NULL,
-        evbuffer_new()};
+        {NULL, 0, 0, 0}};
     struct span words;
 
     for (int asked = 0; span_next(&rest, "|", &words);) {
@@ -128,7 +128,7 @@ static void converse(struct conf *conf, int listener, struct span rest)
         request_abandon(client.request);
     gateway_free(gateway);
     event_base_free(loop);
-    evbuffer_free(client.answer);
+    buffer_clear(&client.answer);
     while (server.count > 0)
         close(server.fds[--server.count]);
     for (int fd; (fd = compat_accept(listener)) >= 0;)

@@ -50,9 +50,9 @@ static void check_paths(struct vars *vars)
 }
 
 /* Every pair as NAME=VALUE& in the plainest spelling. Each gets a buffer of the promised size. */
-static struct evbuffer *respelt(struct arena *arena, const char *text, enum syntax syntax)
+static struct buffer respelt(struct arena *arena, const char *text, enum syntax syntax)
 {
-    struct evbuffer *all = evbuffer_new();
+    struct buffer all = {0};
     char *buffer = malloc(strlen(text) + PAIRS_SPARE);
     struct span value;
 
@@ -62,7 +62,7 @@ static struct evbuffer *respelt(struct arena *arena, const char *text, enum synt
         REQUIRE(value.text[value.length] == '\0' && pairs.name.text[pairs.name.length] == '\0');
         REQUIRE(strchr(pairs.name.text, ']') != NULL ||
                 pairs_name_is(&pairs, pairs.name.text, false) >= NAME_AS_PHP);
-        evbuffer_add_printf(all, "%s=%s&", encoded(arena, pairs.name), encoded(arena, value));
+        buffer_printf(&all, "%s=%s&", encoded(arena, pairs.name), encoded(arena, value));
     }
     free(buffer);
     return all;
@@ -72,7 +72,7 @@ static struct evbuffer *respelt(struct arena *arena, const char *text, enum synt
 static void check_syntaxes(struct arena *arena, const char *text, unsigned enough,
                            enum syntax first, enum syntax end)
 {
-    struct evbuffer *readings[SYNTAXES];
+    struct buffer readings[SYNTAXES];
 
     for (enum syntax syntax = first; syntax < end; syntax++)
         readings[syntax] = respelt(arena, text, syntax);
@@ -80,11 +80,11 @@ static void check_syntaxes(struct arena *arena, const char *text, unsigned enoug
         bool covered = false;
         for (enum syntax other = first; other < end; other++)
             covered |= (enough & SYNTAX_BIT(other)) &&
-                       fuzz_same(fuzz_content(readings[syntax]), fuzz_content(readings[other]));
+                       fuzz_same(fuzz_content(&readings[syntax]), fuzz_content(&readings[other]));
         REQUIRE(covered);
     }
     for (enum syntax syntax = first; syntax < end; syntax++)
-        evbuffer_free(readings[syntax]);
+        buffer_clear(&readings[syntax]);
 }
 
 void fuzz_one(struct span input)

@@ -43,22 +43,22 @@ int call_connect(const struct endpoint *endpoint, int64_t ms, int *fd)
     return error;
 }
 
-int call_send(int fd, struct evbuffer *data, int64_t ms)
+int call_send(int fd, struct buffer *data, int64_t ms)
 {
     int error = 0;
 
-    while (error == 0 && evbuffer_get_length(data) > 0)
-        if (evbuffer_write(data, fd) < 0)
+    while (error == 0 && buffer_length(data) > 0)
+        if (buffer_write(data, fd) < 0)
             error = errno == EAGAIN ? await(fd, POLLOUT, ms) : errno;
     return error;
 }
 
-int call_receive(int fd, struct evbuffer *to, int64_t ms)
+int call_receive(int fd, struct buffer *to, int64_t ms)
 {
     const int error = await(fd, POLLIN, ms);
 
     if (error != 0)
         return error;
-    const int count = evbuffer_read(to, fd, -1);
+    const ssize_t count = buffer_read(to, fd);
     return count > 0 ? 0 : count == 0 ? ECONNRESET : errno;
 }

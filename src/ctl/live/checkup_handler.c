@@ -22,17 +22,17 @@
 static int ask_for_values(int fd, int64_t patience_ms)
 {
     static const char question[] = "\016\000" FCGI_MAX_CONNS;
-    struct evbuffer *buffer = ctl_must(evbuffer_new());
+    struct buffer buffer = {0};
     struct fcgi_record record;
 
-    ctl_must(fcgi_put(buffer, FCGI_GET_VALUES, 0, question, sizeof question - 1) ? buffer : NULL);
-    int error = call_send(fd, buffer, patience_ms);
+    ctl_must(fcgi_put(&buffer, FCGI_GET_VALUES, 0, question, sizeof question - 1) ? &buffer : NULL);
+    int error = call_send(fd, &buffer, patience_ms);
     shutdown(fd, SHUT_WR);
-    while (error == 0 && evbuffer_get_length(buffer) < FCGI_HEADER_LEN)
-        error = call_receive(fd, buffer, patience_ms);
-    if (error == 0 && fcgi_peek(buffer, &record) == PARSE_BAD)
+    while (error == 0 && buffer_length(&buffer) < FCGI_HEADER_LEN)
+        error = call_receive(fd, &buffer, patience_ms);
+    if (error == 0 && fcgi_peek(&buffer, &record) == PARSE_BAD)
         error = EPROTO;
-    evbuffer_free(buffer);
+    buffer_clear(&buffer);
     return error;
 }
 

@@ -26,7 +26,7 @@ static bool fail(struct daemon *daemon, const char *format, ...)
 
 bool daemon_open(struct daemon *daemon, const struct endpoint *control)
 {
-    *daemon = (struct daemon){.in = ctl_must(evbuffer_new()), .out = ctl_must(evbuffer_new())};
+    *daemon = (struct daemon){.fd = -1};
     const int error = call_connect(control, PATIENCE_MS, &daemon->fd);
 
     daemon->absent = error == ENOENT || error == ECONNREFUSED;
@@ -45,8 +45,8 @@ void daemon_close(struct daemon *daemon)
 {
     if (daemon->fd >= 0)
         close(daemon->fd);
-    evbuffer_free(daemon->in);
-    evbuffer_free(daemon->out);
+    buffer_clear(&daemon->in);
+    buffer_clear(&daemon->out);
     arena_free(&daemon->arena);
 }
 
@@ -55,7 +55,7 @@ void daemon_send(struct daemon *daemon, const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    if (evbuffer_add_vprintf(daemon->out, format, args) < 0 || evbuffer_add(daemon->out, "\n", 1))
+    if (!buffer_vprintf(&daemon->out, format, args) || !buffer_add(&daemon->out, "\n", 1))
         ctl_must(NULL);
     va_end(args);
 }
@@ -63,21 +63,20 @@ void daemon_send(struct daemon *daemon, const char *format, ...)
 /* `room` is what is left of ANSWER_MAX. */
 static const char *next_line(struct daemon *daemon, size_t *room)
 {
-    size_t length = 0;
-    char *line = NULL;
+    struct span line;
     int error = 0;
 
-    while (error == 0 && (line = evbuffer_readln(daemon->in, &length, EVBUFFER_EOL_LF)) == NULL)
-        error = evbuffer_get_length(daemon->in) < *room
-                    ? call_receive(daemon->fd, daemon->in, PATIENCE_MS)
+    while (error == 0 && !buffer_peek_line(&daemon->in, &line))
+        error = buffer_length(&daemon->in) < *room
+                    ? call_receive(daemon->fd, &daemon->in, PATIENCE_MS)
                     : EMSGSIZE;
-    if (line == NULL) {
+    if (error != 0) {
         fail(daemon, "no answer from stintd: %s", strerror(error));
         return NULL;
     }
-    *room -= min_size(*room, length + 1);
-    const char *copy = ctl_must(arena_strdup(&daemon->arena, line));
-    free(line);
+    *room -= min_size(*room, line.length + 1);
+    const char *copy = ctl_must(arena_copy(&daemon->arena, line.text, line.length));
+    buffer_drain(&daemon->in, line.length + 1);
     return copy;
 }
 
@@ -106,7 +105,7 @@ bool daemon_answer(struct daemon *daemon)
     arena_free(&daemon->arena);
     *lines = (struct strings){NULL, 0};
     /* A daemon that has hung up may have said why, so a failure is left to the reading. */
-    call_send(daemon->fd, daemon->out, PATIENCE_MS);
+    call_send(daemon->fd, &daemon->out, PATIENCE_MS);
     while ((line = next_line(daemon, &room)) != NULL && text_starts(line, "= ")) {
         lines->items =
             ctl_must(arena_grow(&daemon->arena, lines->items, lines->count, sizeof *lines->items));

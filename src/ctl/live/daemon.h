@@ -9,7 +9,7 @@
 
 struct daemon {
     int fd;
-    struct evbuffer *in, *out;
+    struct buffer in, out;
     bool absent;        /* nothing listens there */
     struct arena arena; /* of the latest answer */
     struct strings lines;
