@@ -163,6 +163,7 @@ def test_a_key_in_redis_is_never_called_invalid(site):
         if api.log.lines("event=redis_down"):
             api.log.path.unlink()
             api.gateway.restart()
+            api.log.wait_for("event=started")
     assert after > 5
 
 

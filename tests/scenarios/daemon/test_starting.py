@@ -32,8 +32,9 @@ def test_root_follows_no_link_of_another_user_to_the_log(site, links):
         (site.path / link).symlink_to(target)
     os.lchown(site.path / links[-1], account.USER.pw_uid, -1)
     if account.IS_ROOT:
-        with pytest.raises(AssertionError, match="root follows only its own symbolic links"):
-            site.stintd(LOGGED, **AS_CALLER)
+        ini = site.ini(LOGGED, listen=site.address("refused"))
+        done = process.run(programs.built("stintd"), "-c", ini, **AS_CALLER)
+        assert done.returncode == 1 and "root follows only its own symbolic links" in done.stderr
         assert victim.read_text() == ""
         os.lchown(site.path / links[-1], 0, -1)
     site.stintd(LOGGED, **AS_CALLER)
