@@ -5,11 +5,18 @@
 #include "base/list.h"
 #include "handler/call.h"
 
+/* Moving averages of how long each way to start a child holds the loop. */
+struct spawn_times {
+    int64_t fork_us, vfork_us;
+    int64_t paused_until_us; /* of vfork */
+};
+
 struct handlers {
     struct event_base *loop;
     struct list pools;
     struct list children;
     struct event child_ended;
+    struct spawn_times spawn_times;
     bool stopping; /* no connection is kept any more */
 };
 

@@ -20,6 +20,10 @@
 /* Killed members stay in the group as zombies until init collects them, and it may never. */
 #define KILL_TO_GONE_MS (SECOND_MS / 4)
 #define CHECK_GROUP_MS 20
+#define SPAWNS_AVERAGED 8
+/* While vfork() takes this much longer than fork(), it gets a fiftieth of the loop's time. */
+#define VFORK_SLOW_US 1000
+#define VFORK_PAUSE_FACTOR 50
 /* A fourth pipe, closed by a successful exec, brings errno back from a failed one. */
 #define FAILURE_PIPE CHILD_PIPES
 
@@ -182,11 +186,9 @@ static void become(const char *program, char *const *environment, int pipes[][2]
 }
 
 /* Signals stay blocked until the child has dropped our handlers, which would report to our loop.
- *
- * fork() costs more the larger the daemon is, and vfork() does not. But vfork() holds the loop
- * until the program is opened, so it is only for local disks. posix_spawn() would wait just so, and
- * cannot set the folder or the descriptor limit. */
-static pid_t fork_program(const char *program, char *const *environment, int pipes[][2], bool local)
+ */
+static pid_t fork_program(const char *program, char *const *environment, int pipes[][2],
+                          bool by_vfork)
 {
     sigset_t all;
     sigset_t before;
@@ -194,7 +196,7 @@ static pid_t fork_program(const char *program, char *const *environment, int pip
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    const pid_t pid = local ? vfork() : fork();
+    const pid_t pid = by_vfork ? vfork() : fork();
     if (pid == 0)
         become(program, environment, pipes);
     /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
@@ -203,6 +205,27 @@ static pid_t fork_program(const char *program, char *const *environment, int pip
         setpgid(pid, pid);
     sigprocmask(SIG_SETMASK, &before, NULL);
     errno = error;
+    return pid;
+}
+
+/* fork() costs more the larger the daemon is, and vfork() does not. But vfork() holds the loop
+ * until the child has had the CPU and opened the program. So it is only for local disks, and is
+ * paused when it gets slow. posix_spawn() waits just so, and cannot set the descriptor limit. */
+static pid_t spawn(struct spawn_times *times, const struct handler *handler, const char *program,
+                   char *const *environment, int pipes[][2])
+{
+    const int64_t began_us = clock_steady_us();
+    const bool by_vfork = handler->on_local_disk && began_us >= times->paused_until_us;
+    const pid_t pid = fork_program(program, environment, pipes, by_vfork);
+    const int64_t took_us = clock_steady_us() - began_us;
+
+    if (!by_vfork) {
+        times->fork_us += (took_us - times->fork_us) / SPAWNS_AVERAGED;
+        return pid;
+    }
+    times->vfork_us += (took_us - times->vfork_us) / SPAWNS_AVERAGED;
+    if (times->vfork_us > times->fork_us + VFORK_SLOW_US)
+        times->paused_until_us = began_us + took_us * VFORK_PAUSE_FACTOR;
     return pid;
 }
 
@@ -217,7 +240,7 @@ struct child *child_start(struct handlers *handlers, const struct handler *handl
     while (child != NULL && made <= FAILURE_PIPE && pipe(pipes[made]) == 0)
         made++;
     const pid_t pid = made > FAILURE_PIPE
-                          ? fork_program(program, environment, pipes, handler->on_local_disk)
+                          ? spawn(&handlers->spawn_times, handler, program, environment, pipes)
                           : -1;
     const int error = errno;
     for (int i = 0; i < made; i++) {
