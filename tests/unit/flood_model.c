@@ -74,6 +74,11 @@ static void choose_costly_page(struct client *client)
     snprintf(client->path, sizeof client->path, "/cgit/r.git/%s", paths[kind]);
     snprintf(client->query, sizeof client->query, "id=%u", (unsigned)draw());
     client->cpu_us = about(costs_us[kind]);
+    if (world.flood->wiki) {
+        snprintf(client->path, sizeof client->path, "/cgit/wiki");
+        snprintf(client->query, sizeof client->query, "id=page%u&rev=%u&do=%s",
+                 (unsigned)(draw() % 100), (unsigned)draw(), paths[kind]);
+    }
 }
 
 static void choose_cheap_page(struct client *client)
@@ -83,6 +88,11 @@ static void choose_cheap_page(struct client *client)
 
     snprintf(client->path, sizeof client->path, "/cgit/%s", paths[kind]);
     client->cpu_us = about(kind % 2 == 0 ? 11000 : 21000);
+    if (world.flood->wiki) {
+        snprintf(client->path, sizeof client->path, "/cgit/wiki");
+        snprintf(client->query, sizeof client->query, "id=page%u", (unsigned)kind);
+        client->cpu_us = about(55000);
+    }
 }
 
 static void invent(struct client *client, uint64_t choices)

@@ -31,6 +31,7 @@ struct flood {
     int running;       /* the setting */
     bool sleep_varies; /* as much as a page's cost does */
     bool watch;
+    bool wiki; /* one script, whose parameters tell its pages apart */
 };
 
 enum who {

@@ -41,8 +41,8 @@ TEST(words_that_recur_make_a_class)
         {"/2024/05/hello/", "", "GET a.test/*/*/hello"},
         {"/r/snapshot/r-3f9a01c2.tar.gz", "", "GET a.test/r/snapshot/*"},
         {"/gitweb", "p=r;a=blame", "GET a.test/gitweb?p=r&a=blame"},
-        {"/a\"<b>\n", "flag", "GET a.test/a__b__?flag"},
-        {"/a/b/c/d/e/f/g/h", "a=x&b=x&c=x&d=x&e=x", "GET a.test/a/b/c/d/e/f?a=x&b=x&c=x&d=x&*"},
+        {"/a\"<b>\n", "flag", "GET a.test/a__b__?flag="},
+        {"/a/b/c/d/e/f/g/h", "a=x&b=x&c=x&d=x&e=x", "GET a.test/a/b/c/d/e/f?a=x&b=x&c=*&d=*&*"},
     };
     struct classes *classes = new_classes();
     char name[CLASS_NAME_SIZE];
@@ -52,8 +52,12 @@ TEST(words_that_recur_make_a_class)
             find(classes, rows[i][0], rows[i][1], 0);
         assert_string_equal(class_name(find(classes, rows[i][0], rows[i][1], 0), name), rows[i][2]);
     }
-    assert_string_equal(class_name(find(classes, "/doku.php", "x=y&id=new&z&do=history", 0), name),
-                        "GET a.test/doku.php?id=*&do=history&*");
+    for (char page[] = "id=?&do=history"; page[3] < 'z'; page[3]++)
+        find(classes, "/doku.php", page, 0);
+    for (int again = 0; again < 9; again++)
+        find(classes, "/doku.php", "id=start&do=history", 0);
+    assert_string_equal(class_name(find(classes, "/doku.php", "id=start&do=history", 0), name),
+                        "GET a.test/doku.php?id=*&do=history");
     free(classes);
 }
 

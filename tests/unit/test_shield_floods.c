@@ -57,7 +57,7 @@ static struct outcome assert_people_served(struct flood flood, int new_percent)
 
 static void assert_site_usable(struct flood flood, int new_percent)
 {
-    const struct outcome idle = run((struct flood){.cores = flood.cores});
+    const struct outcome idle = run((struct flood){.wiki = flood.wiki});
     const struct outcome outcome = assert_people_served(flood, new_percent);
 
     assert_never_refused(&outcome.of[CHEAP]);
@@ -89,6 +89,11 @@ TEST(crawlers_invent_parameters_and_paths)
 {
     assert_site_usable((struct flood){.crawlers = INVENT, .times = 10, .starts_s = 10}, 99);
     assert_people_served((struct flood){.crawlers = INVENT_FEW, .times = 10, .starts_s = 10}, 99);
+}
+
+TEST(a_flood_on_the_history_of_a_wiki)
+{
+    assert_site_usable((struct flood){.crawlers = NO_COOKIES, .times = 100, .wiki = true}, 99);
 }
 
 TEST(a_flood_on_the_cheap_pages)
@@ -167,6 +172,7 @@ int main(void)
         cmocka_unit_test(crawlers_press_the_button),
         cmocka_unit_test(crawlers_share_or_hoard_cookies),
         cmocka_unit_test(crawlers_invent_parameters_and_paths),
+        cmocka_unit_test(a_flood_on_the_history_of_a_wiki),
         cmocka_unit_test(a_flood_on_the_cheap_pages),
         cmocka_unit_test(started_in_the_middle_of_a_flood),
         cmocka_unit_test(the_capacity_is_that_of_the_site_and_not_of_the_gateway),

@@ -10,17 +10,23 @@
 #define SEGMENTS_MAX 6
 #define PARAMS_READ 16
 #define PARAMS_KEPT 4
-#define DEPTH_MAX (3 + SEGMENTS_MAX + 2 * PARAMS_KEPT + 1)
+#define FEW_VALUES 12
+#define DEPTH_MAX (3 + 1 + PARAMS_KEPT + 1 + SEGMENTS_MAX + 2)
 #define CHILDREN_MAX 48
 #define FIRST_CLASSES 16
 #define SIGHTINGS_NEEDED 3
 #define SIGHTINGS_MASK 3u
 #define IDLE_US (20 * SECOND_US)
 #define UNKNOWN_COST_US (SECOND_US / 10)
-#define COST_BANDS 40
 
-/* Each is what stands before the word in a class's name. */
-enum kind { HOST = 'h', SCRIPT = 's', METHOD = 'm', SEGMENT = '/', NAME = '&', VALUE = '=' };
+/* The kind of a value is VALUE plus the number of its parameter. */
+enum kind { HOST, SCRIPT, METHOD, QUERY, NAME, SEGMENT, VALUE };
+
+/* A parameter whose value may tell classes apart. */
+struct candidate {
+    struct span value;
+    int kind, variety;
+};
 
 struct walk {
     struct classes *classes;
@@ -43,7 +49,7 @@ static struct page_class **bucket_of(struct classes *classes, uint64_t id)
     return &classes->buckets[(id >> 32) % COUNT_OF(classes->buckets)];
 }
 
-static uint64_t child_id(const struct page_class *parent, enum kind kind, uint64_t word_hash)
+static uint64_t child_id(const struct page_class *parent, int kind, uint64_t word_hash)
 {
     const uint64_t id = (parent->id + (uint64_t)kind) * UINT64_C(0x9e3779b97f4a7c15) ^ word_hash;
     return (id ^ id >> 29) | 1;
@@ -58,15 +64,8 @@ static struct page_class *look_up(struct classes *classes, uint64_t id)
     return cls;
 }
 
-/* With its next request. A flood that is spread thin leaves many classes with none so far. */
-static int64_t next_demand(const struct page_class *cls)
-{
-    return cls->demand + ONE_SLOT * class_cost_us(cls) / CLASSES_RECENT_US;
-}
-
 /* NULL if the table is full. */
-static struct page_class *add_child(struct walk *walk, enum kind kind, struct span word,
-                                    uint64_t id)
+static struct page_class *add_child(struct walk *walk, int kind, struct span word, uint64_t id)
 {
     struct classes *classes = walk->classes;
     struct page_class *parent = walk->at;
@@ -85,7 +84,7 @@ static struct page_class *add_child(struct walk *walk, enum kind kind, struct sp
                                .next = *bucket,
                                .kind = (char)kind};
     cls->share = parent->share;
-    cls->flooded = cls->share > 0 && (parent->flooded || next_demand(cls) > cls->share);
+    cls->flooded = cls->share > 0 && (parent->flooded || class_next_demand(cls) > cls->share);
     /* Only for show, so it keeps nothing that would need an escape. */
     for (size_t i = 0; i < min_size(word.length, CLASS_WORD_SIZE - 1); i++) {
         const char c = word.text[i];
@@ -132,13 +131,13 @@ static bool enter(struct walk *walk, struct page_class *cls)
 }
 
 /* So that a site's main branches are there from its first requests. */
-static bool is_taken_at_once(const struct walk *walk, enum kind kind)
+static bool is_taken_at_once(const struct walk *walk, int kind)
 {
-    return kind != VALUE && walk->at->child_count == 0 && walk->classes->count < FIRST_CLASSES;
+    return kind < VALUE && walk->at->child_count == 0 && walk->classes->count < FIRST_CLASSES;
 }
 
 /* False if the word has no class. */
-static bool enter_word(struct walk *walk, enum kind kind, struct span word)
+static bool enter_word(struct walk *walk, int kind, struct span word)
 {
     if (kind != HOST && kind != SCRIPT && is_identifier(word))
         return false;
@@ -153,7 +152,7 @@ static bool enter_word(struct walk *walk, enum kind kind, struct span word)
     return enter(walk, cls);
 }
 
-static void enter_any(struct walk *walk, enum kind kind)
+static void enter_any(struct walk *walk, int kind)
 {
     const uint64_t id = child_id(walk->at, kind, 0);
     struct page_class *cls = look_up(walk->classes, id);
@@ -161,7 +160,7 @@ static void enter_any(struct walk *walk, enum kind kind)
     enter(walk, cls == NULL && walk->learn ? add_child(walk, kind, any_word, id) : cls);
 }
 
-static void descend(struct walk *walk, enum kind kind, struct span word)
+static void descend(struct walk *walk, int kind, struct span word)
 {
     if (!enter_word(walk, kind, word))
         enter_any(walk, kind);
@@ -180,25 +179,53 @@ static void descend_path(struct walk *walk, const char *path)
     }
 }
 
+static void note_value(struct walk *walk, struct span value)
+{
+    struct page_class *name = walk->at;
+
+    if (!walk->learn || name->variety == 64)
+        return;
+    const uint64_t bit = UINT64_C(1) << siphash(walk->classes->seed, value.text, value.length) % 64;
+    if ((name->values & bit) == 0)
+        name->variety++;
+    name->values |= bit;
+}
+
+/* Keeps the two with the fewest values, in that order. */
+static void offer(struct candidate best[2], struct candidate next)
+{
+    if (best[0].kind == 0 || next.variety < best[0].variety) {
+        best[1] = best[0];
+        best[0] = next;
+    } else if (best[1].kind == 0 || next.variety < best[1].variety) {
+        best[1] = next;
+    }
+}
+
 /* Unknown names are skipped, so that they cannot hide a known one, and end in one "*". */
-static void descend_query(struct walk *walk, const char *query)
+static void descend_names(struct walk *walk, const char *query, struct candidate best[2])
 {
     bool skipped = false;
 
+    enter_any(walk, QUERY);
     for (int read = 0, kept = 0; *query != '\0' && read < PARAMS_READ && kept < PARAMS_KEPT;
          read++) {
         const size_t length = strcspn(query, "&;");
         const char *sign = memchr(query, '=', length);
         const struct span name = {query, sign != NULL ? (size_t)(sign - query) : length};
+        const struct span value = {query + name.length + (sign != NULL),
+                                   length - name.length - (sign != NULL)};
 
+        query += length + (query[length] != '\0');
         if (!enter_word(walk, NAME, name)) {
             skipped = true;
-        } else {
-            kept++;
-            if (sign != NULL)
-                descend(walk, VALUE, (struct span){sign + 1, length - name.length - 1});
+            continue;
         }
-        query += length + (query[length] != '\0');
+        if (!is_identifier(value)) {
+            note_value(walk, value);
+            offer(best, (struct candidate){value, VALUE + kept, walk->at->variety});
+        }
+        kept++;
     }
     if (skipped || *query != '\0')
         enter_any(walk, NAME);
@@ -208,14 +235,25 @@ struct page_class *classes_find(struct classes *classes, const struct page_addre
                                 bool learn, bool repeat, int64_t now_us)
 {
     struct walk walk = {classes, &classes->items[0], learn, repeat, now_us};
+    struct candidate best[2] = {{.kind = 0}, {.kind = 0}};
 
     descend(&walk, HOST, span_of(address->host));
     if (*address->script != '\0')
         descend(&walk, SCRIPT, span_of(address->script));
     descend(&walk, METHOD, span_of(address->method));
+    if (*address->query != '\0')
+        descend_names(&walk, address->query, best);
     descend_path(&walk, address->path);
-    descend_query(&walk, address->query);
+    /* An action has few values, and says more about the cost than a title does. */
+    for (size_t i = 0; i < COUNT_OF(best) && best[i].kind != 0; i++)
+        if (i == 0 || best[i].variety <= FEW_VALUES)
+            descend(&walk, best[i].kind, best[i].value);
     return walk.at;
+}
+
+int64_t class_next_demand(const struct page_class *cls)
+{
+    return cls->demand + ONE_SLOT * class_cost_us(cls) / CLASSES_RECENT_US;
 }
 
 int64_t class_cost_us(const struct page_class *cls)
@@ -257,7 +295,7 @@ static void tick_below(struct classes *classes, struct page_class *cls, int64_t 
     cls->served_us = cls->served_us * kept >> 16;
     cls->demand =
         cls->waiting_room > 0 ? 0 : cls->arrivals * class_cost_us(cls) / CLASSES_RECENT_US;
-    if (cls->own.samples == 0 && cls->requests > 2)
+    if (cls->own.samples == 0 && cls->running > 0 && cls->requests > 2)
         cls->demand = max64(cls->demand, cls->requests * ONE_SLOT / 2);
     cls->demand_below = cls->demand;
     for (struct page_class **link = &cls->children, *child; (child = *link) != NULL;) {
@@ -275,40 +313,6 @@ static void tick_below(struct classes *classes, struct page_class *cls, int64_t 
     }
 }
 
-/* The max-min fair share: parts that want less get what they want, and the others this much. */
-static int64_t fair_share(const struct page_class *cls, int64_t allowance)
-{
-    int64_t share = 0;
-
-    for (int round = 0; round < 8; round++) {
-        int64_t left = allowance - (cls->demand <= share ? cls->demand : 0);
-        int64_t wanting = cls->demand > share;
-        for (const struct page_class *child = cls->children; child; child = child->sibling) {
-            if (child->demand_below > share)
-                wanting++;
-            else
-                left -= child->demand_below;
-        }
-        if (wanting == 0)
-            return allowance;
-        if (left / wanting <= share)
-            break;
-        share = left / wanting;
-    }
-    return share;
-}
-
-/* Sharing branch by branch means that a flood gains nothing by splitting into many classes. */
-static void share_out(struct page_class *cls, int64_t allowance)
-{
-    const int64_t share = fair_share(cls, allowance);
-
-    cls->share = max64(share, 1);
-    cls->flooded = next_demand(cls) > (cls->flooded ? share * 2 / 3 : share);
-    for (struct page_class *child = cls->children; child != NULL; child = child->sibling)
-        share_out(child, share);
-}
-
 /* NOLINTEND(misc-no-recursion) */
 
 int64_t classes_tick(struct classes *classes, int64_t ticks, int64_t now_us)
@@ -321,88 +325,44 @@ int64_t classes_tick(struct classes *classes, int64_t ticks, int64_t now_us)
     return classes->items[0].demand_below;
 }
 
-static size_t cost_band(const struct page_class *cls)
-{
-    return min_size((size_t)(timing_log(class_cost_us(cls)) / SLOWER_2), COST_BANDS - 1);
-}
-
-/* Among very many flooded siblings, a fair share is too small even for a light class. So those
- * that cost far less than the flood are spared, the cheapest first, as far as `allowance` goes. */
-static int spare_cheap_classes(struct classes *classes, int64_t allowance)
-{
-    struct page_class *const end = classes->items + classes->used;
-    int64_t light[COST_BANDS] = {0};
-    int64_t demand = 1;
-    int64_t bands = 0;
-    int flooded = 0;
-
-    for (struct page_class *cls = classes->items; cls < end; cls++) {
-        if (cls->id == 0 || !cls->flooded)
-            continue;
-        demand += cls->demand;
-        bands += cls->demand * (int64_t)cost_band(cls);
-        if (cls->demand <= allowance)
-            light[cost_band(cls)] += next_demand(cls);
-    }
-    size_t spared = 0;
-    for (int64_t sum = light[0]; (int64_t)spared + 2 <= bands / demand && sum <= allowance;)
-        sum += light[++spared];
-    for (struct page_class *cls = classes->items; cls < end; cls++) {
-        if (cls->id == 0 || !cls->flooded)
-            continue;
-        cls->flooded = cls->demand > allowance || cost_band(cls) >= spared;
-        flooded += cls->flooded;
-    }
-    return flooded;
-}
-
-int classes_mark_flooded(struct classes *classes, int64_t capacity, int64_t for_cheap)
-{
-    share_out(&classes->items[0], capacity);
-    return spare_cheap_classes(classes, for_cheap);
-}
-
-void classes_clear_flooded(struct classes *classes)
-{
-    for (size_t i = 0; i < classes->used; i++) {
-        classes->items[i].flooded = false;
-        classes->items[i].share = 0;
-    }
-}
-
 const char *class_state(const struct page_class *cls)
 {
     return cls->waiting_room > 0 ? "waits" : cls->flooded ? "flooded" : "open";
 }
 
+/* Adds as much as fits. */
+static void append(char name[CLASS_NAME_SIZE], const char *mark, const char *word)
+{
+    const size_t length = strlen(name);
+
+    snprintf(name + length, CLASS_NAME_SIZE - length, "%s%s", mark, word);
+}
+
 char *class_name(const struct page_class *cls, char name[CLASS_NAME_SIZE])
 {
     const struct page_class *chain[DEPTH_MAX];
-    const char *host = "*";
-    const char *method = "*";
-    const char *script = NULL;
+    const char *words[VALUE + PARAMS_KEPT] = {[HOST] = "*", [METHOD] = "*"};
     size_t depth = 0;
-    bool in_query = false;
+    size_t names = 0;
 
     for (; cls->parent != NULL; cls = cls->parent) {
-        if (cls->kind == HOST)
-            host = cls->word;
-        else if (cls->kind == METHOD)
-            method = cls->word;
-        else if (cls->kind == SCRIPT)
-            script = cls->word;
-        else
-            chain[depth++] = cls;
+        chain[depth++] = cls;
+        words[(size_t)cls->kind] = cls->word;
     }
-    size_t length = (size_t)snprintf(name, CLASS_NAME_SIZE, "%s %s%s", method, host,
-                                     depth == 0 || chain[depth - 1]->kind != SEGMENT ? "/" : "");
-    while (depth > 0 && length < CLASS_NAME_SIZE) {
-        cls = chain[--depth];
-        length += (size_t)snprintf(name + length, CLASS_NAME_SIZE - length, "%c%s",
-                                   cls->kind == NAME && !in_query ? '?' : cls->kind, cls->word);
-        in_query |= cls->kind == NAME;
+    snprintf(name, CLASS_NAME_SIZE, "%s %s%s", words[METHOD], words[HOST],
+             words[SEGMENT] == NULL ? "/" : "");
+    for (size_t i = depth; i-- > 0;)
+        if (chain[i]->kind == SEGMENT)
+            append(name, "/", chain[i]->word);
+    for (size_t i = depth; i-- > 0;) {
+        if (chain[i]->kind != NAME)
+            continue;
+        append(name, names == 0 ? "?" : "&", chain[i]->word);
+        if (names < PARAMS_KEPT && strcmp(chain[i]->word, any_word.text) != 0)
+            append(name, "=", words[VALUE + names] != NULL ? words[VALUE + names] : "*");
+        names++;
     }
-    if (script != NULL && length < CLASS_NAME_SIZE)
-        snprintf(name + length, CLASS_NAME_SIZE - length, " (%s)", script);
+    if (words[SCRIPT] != NULL)
+        append(name, " via ", words[SCRIPT]);
     return name;
 }

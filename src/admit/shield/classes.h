@@ -1,8 +1,9 @@
 /* classes.h: sorts requests into classes of pages, and finds those that are flooded.
  *
- * The classes form a tree: host, script, method, path segments, then each parameter's name and
- * value. A word gets a branch of its own once it recurs; until then it counts as "*". The tree
- * and the work for one request are bounded, whatever URLs come. */
+ * The classes form a tree: host, script, method, parameter names, path segments, parameter values.
+ * Names come early because they tell a wiki's history from its pages, whatever the page. A word
+ * gets a branch of its own once it recurs; until then it counts as "*". The tree and the work for
+ * one request are bounded, whatever URLs come. */
 #ifndef STINTD_ADMIT_SHIELD_CLASSES_H
 #define STINTD_ADMIT_SHIELD_CLASSES_H
 
@@ -30,6 +31,8 @@ struct page_class {
     struct page_class *next; /* in its bucket, or among the free */
     int child_count;
     char kind, word[CLASS_WORD_SIZE];
+    uint8_t variety; /* of a name: about how many values it has had, up to 64 */
+    uint64_t values; /* a bit for the hash of each */
     int64_t seen_us;
 
     struct timing own, below; /* of the requests that end here; of those and all further down */
@@ -44,6 +47,7 @@ struct page_class {
     int quiet_runs;   /* those known to show its time at rest */
     int odd_runs;     /* in a row that were slower than the load explains */
     int steady_runs;  /* evidence that it only waits */
+    int64_t slowdown; /* of its latest runs in a crowd */
     int waiting_room; /* if it does: so many may run without a slot */
     uint64_t served, refused;
 };
@@ -64,13 +68,15 @@ struct page_class *classes_find(struct classes *classes, const struct page_addre
                                 bool learn, bool repeat, int64_t now_us);
 /* Lets the recent sums decay, works out each demand and evicts idle classes. Returns the total. */
 int64_t classes_tick(struct classes *classes, int64_t ticks, int64_t now_us);
-/* Marks the classes that ask for more than a fair share of `capacity`, except much cheaper ones
- * that together ask for no more than `for_cheap`. Returns how many. */
+/* flooded.c. Marks the classes that ask for more than a fair share of `capacity`, except much
+ * cheaper ones that together ask for no more than `for_cheap`. Returns how many. */
 int classes_mark_flooded(struct classes *classes, int64_t capacity, int64_t for_cheap);
 void classes_clear_flooded(struct classes *classes);
 
 /* Its own mean time at rest or, until it has one, that of the nearest class above. */
 int64_t class_cost_us(const struct page_class *cls);
+/* With its next request. A flood that is spread thin leaves many classes with no demand so far. */
+int64_t class_next_demand(const struct page_class *cls);
 /* "flooded", "waits" or "open". */
 const char *class_state(const struct page_class *cls);
 /* Such as "GET example.org/cgit/r.git/blame/f.c?id=*". Returns `name`. */

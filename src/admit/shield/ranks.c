@@ -32,7 +32,7 @@ static bool outranks_flood(struct shield *shield, const struct ticket *ticket, i
     for (size_t i = own; i < COUNT_OF(shield->asked_us); i++)
         asked_us += shield->asked_us[i];
     shield->asked_us[own] += cost_us;
-    return asked_us <= shield->capacity.slots * CLASSES_RECENT_US * 3 / 4;
+    return asked_us <= shield->capacity.slots * CLASSES_RECENT_US / 2;
 }
 
 enum lane ranks_place(struct shield *shield, struct ticket *ticket, int64_t now_us)

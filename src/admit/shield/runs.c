@@ -15,11 +15,12 @@
 #define SAMPLES_FOR_RARE 6
 
 /* What to compare a run with: its class, or for a rare one the class above. May be NULL. */
-static const struct timing *reference_of(const struct page_class *cls)
+static const struct timing *reference_of(const struct shield *shield, const struct page_class *cls)
 {
-    if (cls->quiet_runs >= QUIET_RUNS_NEEDED / 2)
+    if (cls->quiet_runs >= QUIET_RUNS_NEEDED / 2 && cls->own.samples >= 2)
         return &cls->own;
-    if (cls->requests > RARE_MAX)
+    /* Unless so many pile up that there was no time to measure each. */
+    if (cls->requests > RARE_MAX && shield->busy_us >= shield->measure_again_us)
         return NULL;
     while (cls != NULL && cls->below.samples < SAMPLES_FOR_RARE)
         cls = cls->parent;
@@ -61,6 +62,8 @@ static void judge(struct shield *shield, const struct ticket *ticket, const stru
 
     if (compared && (run->load >= 2 * run->rest_load || ticket->lane == LANE_WAITS))
         note_whether_it_waits(shield, ticket->cls, run->slowdown);
+    if (compared && run->load >= 2 * run->rest_load)
+        ticket->cls->slowdown += (run->slowdown - ticket->cls->slowdown) / 4;
     if (ticket->lane == LANE_WAITS)
         return;
     if (shield->overloaded)
@@ -77,7 +80,7 @@ bool runs_must_measure(const struct page_class *cls)
 void runs_learn(struct shield *shield, const struct ticket *ticket, int64_t now_us)
 {
     struct page_class *cls = ticket->cls;
-    const struct timing *reference = reference_of(cls);
+    const struct timing *reference = reference_of(shield, cls);
     const int64_t whole_us = max64(1, now_us - ticket->started_us);
     const int64_t time_us = max64(1, min64(whole_us - ticket->idle_us, TIME_MAX_US));
     const int64_t load =
@@ -93,6 +96,9 @@ void runs_learn(struct shield *shield, const struct ticket *ticket, int64_t now_
             (1 + min64(reference->cost_us, SECOND_US / 2) / 10000) * min64(cls->requests, 8);
         run.rest_load = reference->rest_load;
     }
+    if (run.slowdown >= SLOWER_2)
+        shield->slowed_until_us =
+            max64(shield->slowed_until_us, now_us + max64(time_us, SECOND_US));
     judge(shield, ticket, &run, now_us);
     if (ticket->lane == LANE_WAITS && !ticket->released)
         return;

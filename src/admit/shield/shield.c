@@ -3,23 +3,12 @@
 
 #include "admit/shield/shield.h"
 
+#include "admit/shield/calm.h"
 #include "admit/shield/ranks.h"
 #include "admit/shield/runs.h"
 #include "base/util.h"
 
-/* With no overload. A waiter then holds no more of the web server than it would if it ran. */
-#define CALM_QUEUE 256
-#define CALM_WAIT_US (8 * SECOND_US)
-/* Pages that take too long to be judged within that wait get the benefit of the doubt. */
-#define UNPROVEN_COST_US (SECOND_US * 3 / 4) /* for each slot */
-#define UNPROVEN_MAX 56
-#define MEASURING_MAX 2
-#define QUICK_US (SECOND_US / 20)
-#define MEASURING_RUNS 10
-#define MEASURING_LONGEST_US (3 * SECOND_US)
-#define PRESSED_US (2 * SECOND_US)
-#define RELAX_US (10 * SECOND_US)
-
+/* A page loses its slot after so long, or later if it may be part of a flood. */
 #define HOLD_US (10 * SECOND_US)
 #define SUSPECT_HOLD_US (30 * SECOND_US)
 
@@ -42,11 +31,6 @@ void shield_init(struct shield *shield, int64_t cores, const uint8_t seed[SIPHAS
     shield->changed_us = shield->relaxed_us = shield->busy_us = shield->tick_us = now_us;
 }
 
-static struct ticket *ticket_at(struct list *link)
-{
-    return CONTAINER_OF(link, struct ticket, in_queue);
-}
-
 static void add_running(struct shield *shield, struct ticket *ticket, int change)
 {
     ticket->cls->running += change;
@@ -67,59 +51,9 @@ static void pass_time(struct shield *shield, int64_t now_us)
     shield->busy_us = now_us;
 }
 
-/* Holds the load low for a moment, to find the times at rest of the pages that pile up. */
-static void begin_measuring(struct shield *shield, int64_t runs, int64_t now_us)
-{
-    if (shield->measuring_us != 0 || shield->capacity.fixed > 0 || shield->watch)
-        return;
-    shield->measuring_us = max64(now_us, 1);
-    shield->runs_to_measure = runs;
-    shield->measured_runs = shield->draining_us = 0;
-    capacity_reconsider(&shield->capacity);
-}
-
-static bool knows_nothing(const struct shield *shield)
-{
-    return shield->classes.items[0].below.samples == 0;
-}
-
-static void end_measuring_if_done(struct shield *shield, int64_t now_us)
-{
-    const bool too_long = now_us - shield->measuring_us >= MEASURING_LONGEST_US &&
-                          shield->measured_runs >= MEASURING_MAX;
-    bool needed = shield->waiting > 0 && shield->measured_runs < shield->runs_to_measure;
-
-    LIST_EACH (link, &shield->queue)
-        needed = needed || runs_must_measure(ticket_at(link)->cls);
-    if (too_long)
-        shield->measure_again_us = now_us + RELAX_US;
-    /* The quickest pages finish first, so the last ones are waited for, but not for long. */
-    if ((too_long || !needed) && shield->draining_us == 0)
-        shield->draining_us = now_us;
-    if (shield->draining_us != 0 &&
-        (shield->running == 0 || shield->waiting == 0 || now_us - shield->draining_us >= SECOND_US))
-        shield->measuring_us = 0;
-}
-
 static bool only_waits(const struct ticket *ticket)
 {
     return ticket->cls->running < ticket->cls->waiting_room;
-}
-
-static bool may_start_calmly(const struct shield *shield, const struct ticket *ticket)
-{
-    const struct page_class *cls = ticket->cls;
-    const int64_t ceiling = shield->capacity.ceiling;
-    /* Pages that never end must not hold up the others. */
-    const bool stuck = shield->measured_runs < MEASURING_MAX &&
-                       shield->busy_us - shield->measuring_us >= MEASURING_LONGEST_US;
-
-    /* The only request of its class is not the cause of the crowd. */
-    if (shield->measuring_us == 0 || (stuck && !runs_must_measure(cls)))
-        return shield->running < (cls->requests == 1 ? ceiling + ceiling / 2 + 1 : ceiling);
-    if (cls->requests == 1 && cls->own.samples > 0 && cls->own.cost_us < QUICK_US)
-        return shield->running < ceiling;
-    return shield->running < MEASURING_MAX && shield->draining_us == 0;
 }
 
 static bool may_start(const struct shield *shield, const struct ticket *ticket)
@@ -130,7 +64,7 @@ static bool may_start(const struct shield *shield, const struct ticket *ticket)
     if (only_waits(ticket))
         return true;
     if (!shield->overloaded)
-        return may_start_calmly(shield, ticket);
+        return calm_may_start(shield, ticket);
     if (ticket->lane == LANE_OPEN)
         return shield->running_in[LANE_OPEN] < (capacity->fixed > 0
                                                     ? 2 * capacity->slots
@@ -233,9 +167,9 @@ static void adjust_open_share(struct shield *shield)
     const int64_t open = shield->running_in[LANE_OPEN] + shield->waiting_in[LANE_OPEN];
 
     if (open > 2 * shield->capacity.slots + 1)
-        shield->open_share = max64(shield->open_share * 7 / 8, OPEN_SHARE_MAX / 8);
+        shield->open_share = max64(shield->open_share * 7 / 8, OPEN_SHARE_MAX / 4);
     else
-        shield->open_share = min64(shield->open_share + OPEN_SHARE_MAX / 100, OPEN_SHARE_MAX);
+        shield->open_share = min64(shield->open_share + OPEN_SHARE_MAX / 50, OPEN_SHARE_MAX);
 }
 
 static void begin_overload(struct shield *shield, int64_t now_us)
@@ -249,9 +183,10 @@ static void begin_overload(struct shield *shield, int64_t now_us)
     /* A web server whose workers all wait here passes on less than is being asked of it. */
     LIST_EACH (link, &shield->queue) {
         struct page_class *cls = ticket_at(link)->cls;
+        cls->arrivals += 4 * ONE_SLOT;
         if (cls->requests > 2)
             cls->arrivals = max64(cls->arrivals, cls->requests * ONE_SLOT * CLASSES_RECENT_US /
-                                                     max64(1, class_cost_us(cls)) / 2);
+                                                     max64(1000, class_cost_us(cls)) / 2);
     }
     shield->demand = classes_tick(&shield->classes, 0, now_us);
     mark_flooded(shield);
@@ -279,35 +214,10 @@ static void end_overload(struct shield *shield, int64_t now_us)
     classes_clear_flooded(&shield->classes);
 }
 
-/* A burst drains by itself. It is an overload if pages are slowed and the queue stays long. */
 static void watch_pressure(struct shield *shield, int64_t now_us)
 {
-    const int64_t excess =
-        shield->watch ? shield->running - shield->capacity.ceiling : shield->waiting;
-    const int64_t patience_us =
-        excess >= 3 * shield->capacity.ceiling ? PRESSED_US : 3 * PRESSED_US;
-
-    if (excess <= 0) {
-        shield->pressed_us = shield->most_waiting = 0;
-        return;
-    }
-    if (shield->pressed_us == 0)
-        shield->pressed_us = now_us;
-    shield->relaxed_us = now_us;
-    shield->most_waiting = max64(shield->most_waiting, excess);
-    if (excess >= (shield->capacity.fixed > 0 ? crowded_queue_max(shield)
-                                              : CALM_QUEUE + shield->capacity.ceiling) ||
-        (shield->capacity.slowed && now_us - shield->pressed_us >= patience_us &&
-         excess > shield->most_waiting * 3 / 4))
+    if (!shield->overloaded && calm_has_ended(shield, crowded_queue_max(shield), now_us))
         begin_overload(shield, now_us);
-}
-
-/* Its pages have been running all through a wait, or are known to take much of one. */
-static bool takes_long(const struct page_class *cls)
-{
-    return cls->own.samples == 0
-               ? cls->running >= MEASURING_MAX
-               : cls->own.cost_us * ONE_SLOT / cls->own.rest_load > UNPROVEN_COST_US;
 }
 
 static void expire(struct shield *shield, int64_t now_us)
@@ -319,14 +229,12 @@ static void expire(struct shield *shield, int64_t now_us)
         if (shield->overloaded) {
             refuse_waiter(shield, ticket, now_us);
             shield->on_decided(ticket);
-        } else if (!shield->capacity.slowed && shield->running < UNPROVEN_MAX &&
-                   takes_long(ticket->cls)) {
-            shield->measuring_us = 0;
-            shield->capacity.ceiling = max64(shield->capacity.ceiling, UNPROVEN_MAX);
+            continue;
+        }
+        const enum overdue verdict = calm_judge_overdue(shield, ticket, now_us);
+        if (verdict == OVERDUE_RUNS) {
             start_waiter(shield, ticket, now_us);
-        } else if (!shield->capacity.slowed && now_us - ticket->arrived_us < 2 * CALM_WAIT_US) {
-            ticket->deadline_us = ticket->arrived_us + 2 * CALM_WAIT_US;
-        } else {
+        } else if (verdict == OVERDUE_OVERLOAD) {
             begin_overload(shield, now_us);
             return;
         }
@@ -377,15 +285,11 @@ static void keep_up(struct shield *shield, int64_t now_us)
     release_long_runs(shield, now_us);
     if (shield->overloaded && now_us - shield->refused_us >= RECOVERY_US)
         end_overload(shield, now_us);
-    if (shield->measuring_us != 0 && shield->draining_us != 0)
-        end_measuring_if_done(shield, now_us);
     if (shield->overloaded) {
         adjust_open_share(shield);
         mark_flooded(shield);
-    } else if (now_us - shield->relaxed_us >= RELAX_US) {
-        capacity_relax(&shield->capacity, shield->most_running);
-        shield->most_running = shield->running;
-        shield->relaxed_us = now_us;
+    } else {
+        calm_tick(shield, now_us);
     }
     start_waiters(shield, now_us);
     expire(shield, now_us);
@@ -396,8 +300,7 @@ void shield_tick(struct shield *shield, int64_t now_us)
     pass_time(shield, now_us);
     keep_up(shield, now_us);
     expire(shield, now_us);
-    if (!shield->overloaded)
-        watch_pressure(shield, now_us);
+    watch_pressure(shield, now_us);
 }
 
 void shield_arrive(struct shield *shield, struct ticket *ticket, int64_t now_us)
@@ -408,14 +311,11 @@ void shield_arrive(struct shield *shield, struct ticket *ticket, int64_t now_us)
     ticket->deadline_us = now_us + CALM_WAIT_US;
     pass_time(shield, now_us);
     keep_up(shield, now_us);
-    if (!shield->overloaded)
-        watch_pressure(shield, now_us);
+    watch_pressure(shield, now_us);
     if (shield->overloaded)
         place(shield, ticket, now_us);
-    else if ((runs_must_measure(ticket->cls) || knows_nothing(shield)) &&
-             shield->capacity.ceiling == CEILING_LEAST && !shield->capacity.slowed &&
-             now_us >= shield->measure_again_us)
-        begin_measuring(shield, 0, now_us);
+    else
+        calm_note_arrival(shield, ticket, now_us);
 
     const bool free = may_start(shield, ticket);
     ticket->over = shield->watch && !free && ticket->lane == LANE_CROWDED;
@@ -456,11 +356,8 @@ void shield_leave(struct shield *shield, struct ticket *ticket, bool ran, int64_
     }
     ticket->cls->requests--;
     ticket->state = TICKET_UNUSED;
-    if (shield->measuring_us != 0)
-        end_measuring_if_done(shield, now_us);
-    else if (shield->capacity.needs_rest && !shield->overloaded)
-        begin_measuring(shield, MEASURING_RUNS, now_us);
-    start_waiters(shield, now_us);
     if (!shield->overloaded)
-        watch_pressure(shield, now_us);
+        calm_note_departure(shield, now_us);
+    start_waiters(shield, now_us);
+    watch_pressure(shield, now_us);
 }

@@ -10,6 +10,7 @@
 #include "admit/shield/capacity.h"
 #include "admit/shield/classes.h"
 #include "base/list.h"
+#include "base/util.h"
 
 /* A cookie younger than this belongs to someone who is still reloading the same page. */
 #define SHIELD_REPEAT_US (60 * SECOND_US)
@@ -50,6 +51,11 @@ struct ticket {
     int64_t arrived_us, started_us, busy_at_start, charged_us, used_us;
 };
 
+static inline struct ticket *ticket_at(struct list *link)
+{
+    return CONTAINER_OF(link, struct ticket, in_queue);
+}
+
 struct shield {
     struct classes classes;
     struct capacity capacity;
@@ -69,6 +75,7 @@ struct shield {
     int64_t draining_us, measure_again_us, runs_to_measure, measured_runs;
     int64_t open_share; /* of the slots, in thousandths, for the classes that are not flooded */
     int64_t pressed_us; /* since when requests have been waiting; 0 if none is */
+    int64_t slowed_until_us; /* after this, with no further slow run, the evidence is stale */
     int64_t most_waiting, most_running, relaxed_us;
     int64_t busy, busy_us; /* the integral of `running` over time, and up to when */
     int64_t tick_us;
