@@ -5,6 +5,7 @@ set -eu
 usage() {
     cat <<END
 usage: ./quickstart.sh demo [--once]   limit a private cgit site; --once exits after showing it
+       ./quickstart.sh demo --flood    flood it on loopback, and show the shield; also with --once
        ./quickstart.sh test            run the linters and every test, mostly under sanitizers
        ./quickstart.sh static          build build/static/stint.cgi, for shared hosting
 Each first installs the packages that are missing.
@@ -15,7 +16,7 @@ cd "$(dirname "$0")"
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 
 case $* in
-demo | "demo --once")
+demo | "demo --once" | "demo --flood" | "demo --flood --once" | "demo --once --flood")
     tests/packages.sh demo
     tests/build.sh demo
     shift

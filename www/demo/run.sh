@@ -1,11 +1,15 @@
 #!/bin/sh
-# usage: www/demo/run.sh STINTD [--once]
+# usage: www/demo/run.sh STINTD [--flood] [--once]
 # Starts Redis, stintd and lighttpd with cgit in a temporary folder, and shows the limit at work.
+# With --flood it shows the shield instead, under a small flood.
 # lighttpd takes the first free port on loopback from DEMO_PORT (8429) up.
 set -eu
 
 stintd=$1
-once=${2:-}
+once='' flood=''
+for flag; do
+    case $flag in --once) once=yes ;; --flood) flood=yes ;; esac
+done
 here=$(dirname "$0")
 
 fail() {
@@ -59,6 +63,26 @@ show_request() {
         END { print "" }'
 }
 
+show_limit() {
+    printf '\nlighttpd -> stintd -> cgit, counting in Redis, with %s\n\n' \
+        "$(grep '^rate' "$here/stintd.ini")"
+    for _ in 1 2 3 4 5 6 7; do show_request; done | tee "$DEMO_FOLDER/shown"
+    if ! grep -q '/  200' "$DEMO_FOLDER/shown" || ! grep -q '/  429' "$DEMO_FOLDER/shown"; then
+        fail "expected some requests to pass and then a 429"
+    fi
+}
+
+overloaded() { grep -qs event=overload_began "$DEMO_FOLDER/stintd.log"; }
+
+show_flood() {
+    printf '\nlighttpd -> stintd with [shield], while twenty crawlers ask for %s/report\n\n' "$url"
+    start crawlers overloaded "$here/crawlers.sh" "$url/report" "$DEMO_FOLDER" ||
+        fail "the crawlers did not start"
+    show_request
+    echo
+    "$(dirname "$stintd")/stintctl" shield --control "$DEMO_FOLDER/stintd.sock.ctl"
+}
+
 pids=
 DEMO_FOLDER=$(mktemp -d /tmp/stintd-demo.XXXXXX)
 trap stop_all EXIT
@@ -70,8 +94,10 @@ DEMO_CGIT_STYLE=$(find_folder cgit.css /usr/share/cgit "$DEMO_CGIT")
 export DEMO_FOLDER DEMO_USER DEMO_PORT DEMO_CGIT DEMO_CGIT_STYLE
 
 mkdir "$DEMO_FOLDER/html" "$DEMO_FOLDER/git"
-cp "$here/index.html" "$DEMO_FOLDER/html"
-cp "$here/stintd.ini" "$DEMO_FOLDER"
+if [ -n "$flood" ]; then page=flood ini=flood; else page=index ini=stintd; fi
+cp "$here/$page.html" "$DEMO_FOLDER/html/index.html"
+cp "$here/$ini.ini" "$DEMO_FOLDER/stintd.ini"
+cp "$here/report.sh" "$DEMO_FOLDER"
 sed "s|@FOLDER@|$DEMO_FOLDER|" "$here/cgitrc" >"$DEMO_FOLDER/cgitrc"
 
 # cgit shows the demo's own files. The user's git settings, such as signing, are kept out.
@@ -85,7 +111,7 @@ sed "s|@FOLDER@|$DEMO_FOLDER|" "$here/cgitrc" >"$DEMO_FOLDER/cgitrc"
         commit -qm "Set up the demo"
 )
 
-start redis redis_ready redis-server --port 0 --unixsocket "$DEMO_FOLDER/redis.sock" \
+[ -n "$flood" ] || start redis redis_ready redis-server --port 0 --unixsocket "$DEMO_FOLDER/redis.sock" \
     --dir "$DEMO_FOLDER" --save '' || fail "Redis did not start"
 start stintd stintd_ready "$stintd" -c "$DEMO_FOLDER/stintd.ini" || fail "stintd did not start"
 last_port=$((DEMO_PORT + 20))
@@ -94,12 +120,7 @@ until start lighttpd lighttpd_ready lighttpd -D -f "$here/lighttpd.conf"; do
 done
 url=http://127.0.0.1:$DEMO_PORT
 
-printf '\nlighttpd -> stintd -> cgit, counting in Redis, with %s\n\n' \
-    "$(grep '^rate' "$here/stintd.ini")"
-for _ in 1 2 3 4 5 6 7; do show_request; done | tee "$DEMO_FOLDER/shown"
-if ! grep -q '/  200' "$DEMO_FOLDER/shown" || ! grep -q '/  429' "$DEMO_FOLDER/shown"; then
-    fail "expected some requests to pass and then a 429"
-fi
+if [ -n "$flood" ]; then show_flood; else show_limit; fi
 
 if [ -n "$once" ]; then
     printf '\nThe site was at %s/. Without --once it stays up.\n' "$url"
