@@ -12,7 +12,7 @@ make_system() {
     rm -rf "$work/system"
     packages="gcc libc6-dev make autoconf automake git libevent-dev libfcgi-dev libhiredis-dev
         libiniparser-dev libmd-dev zlib1g-dev lighttpd cgit redis-server curl logrotate systemd
-        apache2"
+        apache2 libarchive-dev libjansson-dev liblmdb-dev"
     release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $release" |
