@@ -1,6 +1,6 @@
 /* from_web_server.c: the input is what a web server sends on one connection to the daemon.
- * The daemon replies in whole records, begins each answer with a status, and keeps nothing of a
- * connection that has closed. */
+ * The daemon replies in whole records, begins each answer with a status or a verdict, and keeps
+ * nothing of a connection that has closed. */
 #include "config.h"
 
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "front/connection.h"
 #include "fuzz.h"
 #include "proto/fcgi.h"
+#include "proto/module.h"
 
 static const char rules[] = "[stintd]\n"
                             "memory = 64k\nmax_requests = 4\nmax_spool = 1k\ncors = *\n"
@@ -38,9 +39,13 @@ static void check_replies(struct span rest)
         const bool management =
             record.type == FCGI_GET_VALUES_RESULT || record.type == FCGI_UNKNOWN_TYPE;
         REQUIRE(management == (record.id == 0));
-        REQUIRE(management || record.type == FCGI_STDOUT || record.type == FCGI_END_REQUEST);
+        const bool acknowledges = record.type == FCGI_STDERR && record.content.length == 0;
+        REQUIRE(management || acknowledges || record.type == FCGI_STDOUT ||
+                record.type == FCGI_END_REQUEST);
         if (record.type == FCGI_STDOUT && answering == 0) {
-            REQUIRE(record.content.length > 8 && memcmp(record.content.text, "Status: ", 8) == 0);
+            REQUIRE(record.content.length > 8 &&
+                    (memcmp(record.content.text, "Status: ", 8) == 0 ||
+                     memcmp(record.content.text, MODULE_PASS, 8) == 0));
             answering = record.id;
         }
         REQUIRE(record.type != FCGI_STDOUT || record.id == answering);
