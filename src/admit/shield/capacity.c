@@ -8,7 +8,8 @@
 #define RUNS_FOR_DECISION 12
 #define RUNS_IF_CLEAR 6
 #define DECISION_GAP_US (SECOND_US / 2)
-#define PROBE_GAP_US (120 * SECOND_US)
+/* A probe slows every page for a few seconds. */
+#define PROBE_GAP_US (300 * SECOND_US)
 #define PROBE_LONGEST_US (20 * SECOND_US)
 
 enum finding { FOUND_NOTHING_YET, FOUND_STEADY, FOUND_UNCLEAR, FOUND_SLOWED, FOUND_NO_REST };
@@ -177,7 +178,7 @@ static void adjust(struct capacity *capacity, int64_t now_us)
     else if (flooded < SLOWER_1_15 && others < SLOWER_1_4)
         capacity->slots = min64(capacity->most, capacity->slots + 1 + capacity->slots / 4);
     /* Pages that are as slow with few at once were not slowed by their number. */
-    if (!capacity->checked && flooded > SLOWER_1_6)
+    if (!capacity->checked && flooded > SLOWER_3)
         capacity->next_probe_us = now_us;
     else if (now_us >= capacity->next_probe_us) {
         capacity->probing = true;

@@ -166,6 +166,8 @@ static void adjust_open_share(struct shield *shield)
 {
     const int64_t open = shield->running_in[LANE_OPEN] + shield->waiting_in[LANE_OPEN];
 
+    if (shield->capacity.probing)
+        return;
     if (open > 2 * shield->capacity.slots + 1)
         shield->open_share = max64(shield->open_share * 7 / 8, OPEN_SHARE_MAX / 4);
     else
