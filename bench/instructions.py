@@ -28,11 +28,14 @@ from harness.gateways import Gateway  # noqa: E402
 CASES: dict[str, Callable[[Site], load.Stack]] = {
     "admitted": lambda site: stacks.stintd(site, "lighttpd"),
     "remembered refusal": lambda site: stacks.flooded(stacks.stintd(site, "nginx", quota=10)),
+    "admitted by the shield": stacks.shielded,
+    "shield refusal": stacks.overloaded,
 }
 
 
 def decided(site: Site, gateway: Gateway) -> int:
-    return sum(json.loads(site.stintctl(gateway.ini, "--json", "stats").stdout)["requests"].values())
+    stats = json.loads(site.stintctl(gateway.ini, "--json", "stats").stdout)
+    return sum(stats["requests"].values())
 
 
 def send(site: Site, stack: load.Stack, gateway: Gateway, least: int) -> int:

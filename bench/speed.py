@@ -51,6 +51,7 @@ def groups(clients: int) -> list[dict[str, Start]]:
          KEPT: lambda site: s.stintd(site, "lighttpd"),
          DEFAULT: lambda site: s.stintd(site, "lighttpd", handler=""),
          PHP: s.php_prepend,
+         "lighttpd, stintd, shield": s.shielded,
          REDIS_KEYS: s.redis_keys,
          CROWD: lambda site: s.crowded(site, clients),
          **{f"{KEPT}, {name}": lambda site, name=name: s.stintd(site, "lighttpd", algorithm=name)
@@ -75,6 +76,7 @@ def groups(clients: int) -> list[dict[str, Start]]:
          "mod_php, mod_evasive": modules.mod_evasive},
         {LUA_FLOOD: lambda site: s.flooded(s.nginx_lua(site, quota=10)),
          FLOOD: lambda site: s.flooded(s.stintd(site, "nginx", quota=10)),
+         "flood: nginx, stintd, shield": s.overloaded,
          IDLE: lambda site: s.flooded(s.stintd(site, "lighttpd", quota=1000)),
          "flood: lighttpd, stintd, invented keys": lambda site: s.redis_keys(site, flood=True),
          ASLEEP: s.flooded_while_asleep},

@@ -25,6 +25,7 @@ class Stack:
     upload: int = 0
     connections: int = 64
     charge: str = "incrby"  # the Redis command that runs once for each admitted request
+    has_quota: bool = True  # that must be used up before the answers are 429
     during: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
     answer_bytes: float = 0
 
@@ -71,7 +72,7 @@ def wrk(stack: Stack, seconds: int, census: bool) -> dict[str, float]:
 
 def warm_up(stack: Stack) -> None:
     """Sees every status, and learns the size of a right answer."""
-    if stack.status == 429:
+    if stack.status == 429 and stack.has_quota:
         while stack.web.request("GET", stack.path, headers={"X-API-Key": "key-0"}).status == 200:
             pass
     result = wrk(stack, 1, census=True)

@@ -18,6 +18,7 @@ KEPT = f"keepalive = {WORKERS}"
 AMPLE = 1000000000
 MIB = 1 << 20
 STATE = "[stintd]\nstate = state\n"
+BROWSER_ACCEPTS = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 BARE_SCRIPT = ("local used = redis.call('INCR', KEYS[1]) "
                "redis.call('EXPIRE', KEYS[1], ARGV[1], 'NX') return used")
 PAGES = {
@@ -250,6 +251,27 @@ def flooded_while_asleep(site: Site) -> Stack:
     stack = flooded(stintd(site, "lighttpd", quota=1000))
     stack.during = lambda: asleep(site, stack)
     return stack
+
+
+def shielded(site: Site) -> Stack:
+    """What the shield costs a site that copes."""
+    text = policy(f"fastcgi = {php(site)}\n{KEPT}") + "[shield]\n"
+    return behind(site, "lighttpd", text, site.redis(tcp=True))
+
+
+def overloaded(site: Site) -> Stack:
+    """The shield's only slot is held for the whole run, so new visitors get its page."""
+    @contextlib.contextmanager
+    def locked() -> Iterator[None]:
+        with site.write("lock", b"").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    gateway = site.stintd(policy(f"fastcgi = {php(site)}") + "[shield]\nrunning = 1\n",
+                          redis := site.redis(tcp=True))
+    web = web_server(site, "nginx", gateway.address, "keepalive 64;",
+                     f'fastcgi_param HTTP_ACCEPT "{BROWSER_ACCEPTS}";')
+    return Stack(web, gateway, redis, "/slow.php", 429, has_quota=False, during=locked)
 
 
 def resident_mb(site: Site, requests: int) -> tuple[float, float]:

@@ -43,6 +43,9 @@ enum media accept_choose(const char *accept)
     enum media best = MEDIA_TEXT;
     int best_score = 1; /* a quality of 0 means "not this" */
 
+    /* What every browser sends for a page. Nothing that follows could beat it. */
+    if (accept != NULL && text_starts(accept, "text/html,"))
+        return MEDIA_HTML;
     while (span_next(&rest, ",", &range) && span_next(&range, ";", &type)) {
         enum media media = MEDIA_TEXT;
         type = span_trim(type);
