@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "admit/params.h"
-#include "base/digest.h"
+#include "base/digest_cache.h"
 #include "conf/keyring.h"
 
 struct search {
@@ -29,7 +29,8 @@ static struct listing listing_of(const struct facts *facts, struct span key)
     int64_t expires_ms = 0;
 
     if (facts->conf->keyring != NULL)
-        listing.holder = keyring_find(facts->conf->keyring, digest_text(key, digest), &expires_ms);
+        listing.holder =
+            keyring_find(facts->conf->keyring, digest_cached(key, digest), &expires_ms);
     for (size_t i = 0; lookups != NULL && i < lookups->count; i++) {
         const struct key_lookup *lookup = &lookups->items[i];
         if (!span_equal(lookup->key, key))
@@ -135,7 +136,7 @@ const struct api_key *facts_key(struct facts *facts)
             continue;
         key->sent = true;
         if (!conf_lists_keys(conf)) {
-            key->id = arena_strdup(arena, digest_text(search.value, digest));
+            key->id = arena_strdup(arena, digest_cached(search.value, digest));
             break;
         }
         const struct listing listing = listing_of(facts, search.value);
@@ -185,7 +186,7 @@ static void add_id(void *context, struct span key)
 
     if (holder == NULL && conf_lists_keys(list->facts->conf))
         return;
-    const char *id = arena_strdup(arena, holder != NULL ? holder->id : digest_text(key, digest));
+    const char *id = arena_strdup(arena, holder != NULL ? holder->id : digest_cached(key, digest));
     const char **items = arena_grow(arena, list->ids.items, list->ids.count, sizeof id);
     if (id != NULL && items != NULL) {
         items[list->ids.count++] = id;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/digest.h"
+#include "base/digest_cache.h"
 
 static struct span value_of(struct facts *facts, const struct source *source, size_t reading)
 {
@@ -40,7 +40,7 @@ static const char *part_of(struct facts *facts, const struct source *source, siz
     if (source->kind == SOURCE_KEY)
         return facts_key_for_rule(facts)->id;
     const struct span value = value_of(facts, source, reading);
-    return value.length > 0 ? digest_text(value, text) : NULL;
+    return value.length > 0 ? digest_cached(value, text) : NULL;
 }
 
 /* Adds ",WORD=PART". */

@@ -8,9 +8,11 @@
 #include <string.h>
 
 #include "base/recycle.h"
+#include "base/text.h"
 
 /* With its header, a block is 4 KiB. */
 #define BLOCK_SIZE (4 * KIB - sizeof(struct arena_block))
+#define JOIN_MAX 16
 #define ALIGNMENT ((size_t)8)
 
 struct arena_block {
@@ -93,28 +95,25 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_join(struct arena *arena, ...)
 {
-    char usual[256];
+    struct span parts[JOIN_MAX];
+    size_t count = 0;
     size_t length = 0;
     va_list args;
 
-    /* Most parts are a few bytes, for which calling strlen and stpcpy costs more than this. */
     va_start(args, arena);
-    for (const char *part; (part = va_arg(args, const char *)) != NULL;)
-        for (; *part != '\0'; part++)
-            usual[length++ % sizeof usual] = *part;
-    va_end(args);
-    if (length <= sizeof usual)
-        return arena_copy(arena, usual, length);
-
-    char *text = arena_alloc(arena, length + 1);
-    char *end = text;
-    va_start(args, arena);
-    for (const char *part; text != NULL && (part = va_arg(args, const char *)) != NULL;) {
-        const size_t size = strlen(part);
-        memcpy(end, part, size + 1);
-        end += size;
+    for (const char *part; (part = va_arg(args, const char *)) != NULL; count++) {
+        REQUIRE(count < JOIN_MAX);
+        parts[count] = (struct span){part, strlen(part)};
+        length += parts[count].length;
     }
     va_end(args);
+
+    char *text = arena_take(arena, length + 1);
+    if (text == NULL)
+        return NULL;
+    for (size_t i = 0, at = 0; i < count; at += parts[i++].length)
+        memcpy(text + at, parts[i].text, parts[i].length);
+    text[length] = '\0';
     return text;
 }
 

@@ -29,7 +29,7 @@ char *arena_strdup(struct arena *arena, const char *text);
 /* Copies exactly `length` bytes and adds a NUL. */
 char *arena_copy(struct arena *arena, const char *bytes, size_t length);
 #define JOIN_END ((const char *)NULL)
-/* The texts, up to JOIN_END, one after another. Several times as fast as arena_printf. */
+/* At most 16 texts, up to JOIN_END, one after another. Several times as fast as arena_printf. */
 char *arena_join(struct arena *arena, ...) ENDS_WITH_NULL;
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_free(struct arena *arena);

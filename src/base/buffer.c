@@ -42,9 +42,10 @@ bool buffer_grow(struct buffer *buffer, size_t length)
 
 bool buffer_add_number(struct buffer *buffer, int64_t number)
 {
-    char text[UNITS_TEXT_SIZE];
-
-    return buffer_add(buffer, text, (size_t)(units_put_number(text, number) - text));
+    if (buffer->size - buffer->end < UNITS_TEXT_SIZE && !buffer_grow(buffer, UNITS_TEXT_SIZE))
+        return false;
+    buffer->end = (size_t)(units_put_number(buffer->block + buffer->end, number) - buffer->block);
+    return true;
 }
 
 bool buffer_vprintf(struct buffer *buffer, const char *format, va_list args)

@@ -34,10 +34,15 @@ bool span_next(struct span *rest, const char *separators, struct span *piece)
 {
     if (rest->text == NULL)
         return false;
-    size_t length = 0;
-    while (length < rest->length &&
-           (rest->text[length] == '\0' || strchr(separators, rest->text[length]) == NULL))
-        length++;
+    size_t length = rest->length;
+    if (separators[0] != '\0' && separators[1] == '\0') {
+        const char *found = memchr(rest->text, *separators, length);
+        length = found != NULL ? (size_t)(found - rest->text) : length;
+    } else {
+        for (length = 0; length < rest->length && (rest->text[length] == '\0' ||
+                                                   strchr(separators, rest->text[length]) == NULL);)
+            length++;
+    }
     *piece = (struct span){rest->text, length};
     if (length < rest->length)
         *rest = (struct span){rest->text + length + 1, rest->length - length - 1};

@@ -171,16 +171,15 @@ char *units_format_time(int64_t ms, char text[UNITS_TEXT_SIZE])
 char *units_put_number(char *to, int64_t number)
 {
     uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
-    char digits[UNITS_TEXT_SIZE];
-    char *first = digits + sizeof digits;
+    char *end = to + (number < 0) + 1;
 
+    *to = '-';
+    for (uint64_t least = 10; least <= rest; least *= 10)
+        end++;
+    *end = '\0';
+    to = end;
     do
-        *--first = (char)('0' + rest % 10);
+        *--to = (char)('0' + rest % 10);
     while ((rest /= 10) > 0);
-    if (number < 0)
-        *--first = '-';
-    while (first < digits + sizeof digits)
-        *to++ = *first++;
-    *to = '\0';
-    return to;
+    return end;
 }

@@ -8,17 +8,21 @@
 #include "base/clock.h"
 #include "gateway/request.h"
 
-static void charge(struct request *request, struct store_call *call)
+static struct store_call *charge(struct request *request, const struct limit_query *query)
 {
-    if (call->query.count > 0 && !request->vars.arena.failed)
-        store_ask(request->gateway->store, call, &request->task);
-    else
-        call->query.count = 0;
+    struct store_call *call =
+        query->count > 0 ? arena_alloc(&request->vars.arena, sizeof *call) : NULL;
+
+    if (call == NULL || request->vars.arena.failed)
+        return NULL;
+    call->query = *query;
+    store_ask(request->gateway->store, call, &request->task);
+    return call;
 }
 
 static bool under_way(const struct store_call *call)
 {
-    return call->query.count > 0 && call->query.verdict == VERDICT_PENDING;
+    return call != NULL && call->query.verdict == VERDICT_PENDING;
 }
 
 void outcome_note_status(struct request *request, int status)
@@ -26,9 +30,9 @@ void outcome_note_status(struct request *request, int status)
     if (request->status != 0 || request->call_started_ms == 0)
         return;
     request->status = status;
-    limit_query_for_status(&request->status_charge.query, &request->store_call.query,
-                           &request->vars.arena, status);
-    charge(request, &request->status_charge);
+    struct limit_query query = {.count = 0};
+    limit_query_for_status(&query, &request->store_call.query, &request->vars.arena, status);
+    request->status_charge = charge(request, &query);
     outcome_pending(request);
 }
 
@@ -62,9 +66,9 @@ void outcome_note_end(struct request *request)
     if (request->call_started_ms != 0) {
         const int64_t ms = clock_steady_ms() - request->call_started_ms;
         stats_note_run(&request->gateway->stats, &request->admission, ms);
-        limit_query_for_time(&request->time_charge.query, &request->store_call.query,
-                             &request->vars.arena, ms);
-        charge(request, &request->time_charge);
+        struct limit_query query = {.count = 0};
+        limit_query_for_time(&query, &request->store_call.query, &request->vars.arena, ms);
+        request->time_charge = charge(request, &query);
         request->call_started_ms = 0;
     }
     slots_release(&request->slots, SLOT_RUNNING);
@@ -72,17 +76,16 @@ void outcome_note_end(struct request *request)
 
 bool outcome_pending(struct request *request)
 {
-    struct limit_query *charged = &request->status_charge.query;
-
-    if (under_way(&request->status_charge))
+    if (under_way(request->status_charge))
         return true;
-    if (request->status != 0) {
-        slots_learn(&request->slots, charged, true);
-        limit_query_take_readings(&request->store_call.query, charged);
-        slots_release(&request->slots, SLOT_GUARD);
-        charged->count = 0;
+    if (request->status_charge != NULL) {
+        slots_learn(&request->slots, &request->status_charge->query, true);
+        limit_query_take_readings(&request->store_call.query, &request->status_charge->query);
+        request->status_charge = NULL;
     }
-    return under_way(&request->time_charge);
+    if (request->status != 0 && request->slots.count > 0)
+        slots_release(&request->slots, SLOT_GUARD);
+    return under_way(request->time_charge);
 }
 
 bool outcome_must_buffer(const struct request *request)

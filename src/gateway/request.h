@@ -95,9 +95,10 @@ struct request {
     struct shield_call *shield; /* NULL unless it has met one */
     int slot_tries;
     struct waiter waiter;
-    struct store_call store_call, status_charge, time_charge;
-    struct store_call *recheck, *peek; /* the latter is the quota page's */
-    int64_t asked_us;                  /* when it began to wait for Redis, or 0 */
+    struct store_call store_call;
+    struct store_call *status_charge, *time_charge; /* NULL unless there is something to charge */
+    struct store_call *recheck, *peek;              /* the latter is the quota page's */
+    int64_t asked_us;                               /* when it began to wait for Redis, or 0 */
 
     int64_t body_length; /* as announced, or LENGTH_UNKNOWN */
     int64_t body_read;

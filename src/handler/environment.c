@@ -14,13 +14,6 @@
 #define PROXY_MARK "proxy:"
 #define CHAIN_VARIABLE "GATEWAY_PROGRAMS"
 
-static void hide(struct vars *vars, const char *name)
-{
-    vars_remove(vars, name);
-    for (const char *alias; (alias = vars_redirected_name(vars, name)) != NULL;)
-        vars_remove(vars, alias);
-}
-
 /* The served path's first `length` bytes name the script, and the rest is its path info. */
 static void split_path(struct vars *vars, const char *served, size_t length)
 {
@@ -175,9 +168,9 @@ const char *environment_prepare(struct vars *vars, const struct conf *conf,
     const char *script = NULL;
 
     vars_dedupe(vars);
-    hide(vars, "HTTP_PROXY");
+    vars_remove_every_form(vars, "HTTP_PROXY");
     for (size_t i = 0; i < conf->hidden.count; i++)
-        hide(vars, conf->hidden.items[i]);
+        vars_remove_every_form(vars, conf->hidden.items[i]);
     if (vars_from_action(vars))
         undo_action(vars, served_path);
 

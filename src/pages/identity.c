@@ -6,7 +6,6 @@
 
 #define NAME_VARIABLE "STINTD_KEY_NAME"
 #define PLAN_VARIABLE "STINTD_PLAN"
-#define REDIRECTED "REDIRECT_"
 
 static const struct api_key *identity_of(struct admission *admission)
 {
@@ -17,24 +16,13 @@ static const struct api_key *identity_of(struct admission *admission)
     return key->conflict ? &nobody : key;
 }
 
-static bool is_ours(const char *name)
-{
-    while (*name == *REDIRECTED && text_starts(name, REDIRECTED))
-        name += strlen(REDIRECTED);
-    return *name == *NAME_VARIABLE &&
-           (strcmp(name, NAME_VARIABLE) == 0 || strcmp(name, PLAN_VARIABLE) == 0);
-}
-
 void identity_set_variables(struct admission *admission)
 {
     const struct api_key *key = identity_of(admission);
     struct vars *vars = admission->facts.vars;
-    size_t kept = 0;
 
-    for (size_t i = 0; i < vars->count; i++)
-        if (!is_ours(vars->items[i].name.text))
-            vars->items[kept++] = vars->items[i];
-    vars->count = kept;
+    vars_remove_every_form(vars, NAME_VARIABLE);
+    vars_remove_every_form(vars, PLAN_VARIABLE);
     if (key->name != NULL)
         vars_add(vars, span_of(NAME_VARIABLE), span_of(key->name));
     if (key->plan != NULL)

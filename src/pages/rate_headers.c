@@ -60,14 +60,20 @@ static int64_t window_seconds(const struct counter *counter)
     return divide_up(window_ms, SECOND_MS);
 }
 
+static inline void print_number(struct view *view, const char *prefix, const char *name,
+                                int64_t number)
+{
+    struct buffer *to = view->to;
+
+    view->failed |= !buffer_add_text(to, prefix) || !buffer_add_text(to, name) ||
+                    !buffer_add_number(to, number) || !buffer_add_text(to, view->newline);
+}
+
 static void print_trio(struct view *view, const char *prefix, int64_t reset)
 {
-    const struct counter *counter = view->counters[0];
-    const char *newline = view->newline;
-
-    PRINT(view, "%s-Limit: %" PRId64 "%s%s-Remaining: %" PRId64 "%s%s-Reset: %" PRId64 "%s", prefix,
-          counter_capacity(counter), newline, prefix, counter->result.remaining, newline, prefix,
-          reset, newline);
+    print_number(view, prefix, "-Limit: ", counter_capacity(view->counters[0]));
+    print_number(view, prefix, "-Remaining: ", view->counters[0]->result.remaining);
+    print_number(view, prefix, "-Reset: ", reset);
 }
 
 /* Only its quota ties a policy to RateLimit-Limit, so no quota is listed twice. */

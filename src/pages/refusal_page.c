@@ -15,14 +15,15 @@ const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
     static const struct {
         int64_t seconds;
         const char *name;
-    } units[] = {{86400, "day"}, {3600, "hour"}, {60, "minute"}, {1, "second"}};
+    } units[] = {{86400, " day"}, {3600, " hour"}, {60, " minute"}, {1, " second"}};
     size_t unit = 0;
 
     while (unit + 1 < COUNT_OF(units) && seconds < 2 * units[unit].seconds)
         unit++;
     const int64_t count = divide_up(seconds, units[unit].seconds);
-    snprintf(text, WAIT_TEXT_SIZE, "%" PRId64 " %s%s", count, units[unit].name,
-             count == 1 ? "" : "s");
+    char *end = stpcpy(units_put_number(text, count), units[unit].name);
+    if (count != 1)
+        memcpy(end, "s", sizeof "s");
     return text;
 }
 

@@ -2,12 +2,12 @@
 
 #include "pages/reply.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "admit/cors.h"
 #include "base/json.h"
 #include "base/stream.h"
+#include "pages/header.h"
 #include "pages/identity.h"
 #include "pages/rate_headers.h"
 #include "pages/refusal_page.h"
@@ -155,19 +155,11 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     const char *detail = detail_of(admission);
     if (detail != NULL && (media == MEDIA_JSON || asks_for_a_key(decision)))
         return write_json(admission, detail, body) ? "application/problem+json" : NULL;
-    if (detail == NULL ||
-        !buffer_printf(body, "%s: %s%s\n", status_of(decision->status)->reason, detail,
-                       strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "" : "."))
+    if (detail == NULL || !buffer_add_text(body, status_of(decision->status)->reason) ||
+        !buffer_add_text(body, ": ") || !buffer_add_text(body, detail) ||
+        !buffer_add_text(body, strchr(".!?", detail[strlen(detail) - 1]) != NULL ? "\n" : ".\n"))
         return NULL;
     return "text/plain; charset=utf-8";
-}
-
-static bool add_request_id(const char *id, struct buffer *to)
-{
-    static const char name[] = "X-Request-Id: ";
-
-    return id == NULL || (buffer_add(to, name, strlen(name)) && buffer_add(to, id, strlen(id)) &&
-                          buffer_add(to, "\r\n", 2));
 }
 
 static bool end_head(const struct facts *facts, struct buffer *body, struct buffer *to)
@@ -185,19 +177,19 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
     struct challenge challenge = {.notice = ""};
     const char *type = write_body(admission, challenges, &challenge, body);
 
-    return type != NULL &&
-           buffer_printf(to,
-                         "Status: %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-                         "Cache-Control: no-store\r\n%s",
-                         status, status_of(status)->reason, type, buffer_length(body),
-                         status == 405 ? "Allow: GET, HEAD\r\n" : "") &&
-           (retry_after_s == 0 ||
-            buffer_printf(to, "Retry-After: %" PRId64 "\r\n", retry_after_s)) &&
+    return type != NULL && buffer_add_text(to, "Status: ") && buffer_add_number(to, status) &&
+           header_add(to, " ", status_of(status)->reason) &&
+           header_add(to, "Content-Type: ", type) &&
+           header_add_number(to, "Content-Length: ", (int64_t)buffer_length(body)) &&
+           header_add(to, "Cache-Control: ", "no-store") &&
+           (status != 405 || header_add(to, "Allow: ", "GET, HEAD")) &&
+           (retry_after_s == 0 || header_add_number(to, "Retry-After: ", retry_after_s)) &&
            (!asks_for_a_key(&admission->decision) || identity_add_challenge(admission, to)) &&
            identity_add_headers(admission, to, "\r\n") &&
            (!admission->question.from_module || identity_add_variables(admission, to)) &&
            rate_headers_add(admission, to, "\r\n") && add_cors_headers(facts, to) &&
-           add_request_id(admission->request_id, to) &&
+           (admission->request_id == NULL ||
+            header_add(to, "X-Request-Id: ", admission->request_id)) &&
            challenge_add_headers(facts, &challenge, to) && shield_page_add_cookie(admission, to) &&
            end_head(facts, body, to);
 }

@@ -37,7 +37,7 @@ static inline void index_next(struct vars *vars)
     *newest = (uint32_t)vars->count;
     for (uint32_t at = var->older; at != 0 && !vars->may_repeat; at = vars->items[at - 1].older)
         vars->may_repeat = ++steps > CHAIN_SEARCHED || is_named(&vars->items[at - 1], var->name);
-    if (var->name.length > strlen(REDIRECT) &&
+    if (*var->name.text == *REDIRECT && var->name.length > strlen(REDIRECT) &&
         memcmp(var->name.text, REDIRECT, strlen(REDIRECT)) == 0)
         vars->has_redirected |=
             !is_named(var, (struct span){REDIRECT "STATUS", strlen(REDIRECT "STATUS")});
@@ -152,6 +152,32 @@ void vars_remove(struct vars *vars, const char *name)
     compact(vars);
 }
 
+static bool is_form_of(const struct var *var, struct span name)
+{
+    struct span bare = var->name;
+
+    while (bare.length > name.length && *bare.text == *REDIRECT && text_starts(bare.text, REDIRECT))
+        bare = (struct span){bare.text + strlen(REDIRECT), bare.length - strlen(REDIRECT)};
+    return bare.length == name.length && memcmp(bare.text, name.text, name.length) == 0;
+}
+
+void vars_remove_every_form(struct vars *vars, const char *name)
+{
+    const struct span unwanted = span_of(name);
+    bool found = false;
+
+    if (!vars->has_redirected && vars_find(vars, name, unwanted.length) == NULL)
+        return;
+    for (size_t i = 0; i < vars->count; i++) {
+        if (is_form_of(&vars->items[i], unwanted)) {
+            vars->items[i].value.text = NULL;
+            found = true;
+        }
+    }
+    if (found)
+        compact(vars);
+}
+
 void vars_set(struct vars *vars, const char *name, const char *value)
 {
     vars_remove(vars, name);
@@ -220,7 +246,6 @@ const char *vars_next(const struct vars *vars, const char *name, size_t *at)
 
 const char *vars_redirected_name(const struct vars *vars, const char *name)
 {
-    const size_t length = strlen(name);
     const struct span *best = NULL;
 
     if (!vars->may_repeat && !vars->has_redirected && strcmp(name, "STATUS") != 0)
@@ -228,11 +253,7 @@ const char *vars_redirected_name(const struct vars *vars, const char *name)
 
     for (size_t i = 0; i < vars->count; i++) {
         const struct var *var = &vars->items[i];
-        struct span bare = var->name;
-        while (bare.length > length && *bare.text == *REDIRECT && text_starts(bare.text, REDIRECT))
-            bare = (struct span){bare.text + strlen(REDIRECT), bare.length - strlen(REDIRECT)};
-        if (var->value.length > 0 && bare.length == length &&
-            memcmp(bare.text, name, length) == 0 &&
+        if (var->value.length > 0 && is_form_of(var, span_of(name)) &&
             (best == NULL || var->name.length < best->length))
             best = &var->name;
     }

@@ -43,6 +43,8 @@ bool vars_add_fcgi(struct vars *vars, struct span params);
 bool vars_add_environment(struct vars *vars, char *const *environment);
 void vars_set(struct vars *vars, const char *name, const char *value);
 void vars_remove(struct vars *vars, const char *name);
+/* Also under every name that rewrites give it. */
+void vars_remove_every_form(struct vars *vars, const char *name);
 /* Drops all but the last of each name. */
 void vars_dedupe(struct vars *vars);
 void vars_free(struct vars *vars);

@@ -61,12 +61,6 @@ static struct connection_call *call_at(struct list *member)
     return CONTAINER_OF(member, struct connection_call, in_connection);
 }
 
-static void forget_command(struct connection_call *call)
-{
-    redisFreeCommand(call->command);
-    call->command = NULL;
-}
-
 static void fail_all(struct list *calls, const char *cause)
 {
     struct list failed;
@@ -77,7 +71,7 @@ static void fail_all(struct list *calls, const char *cause)
         list_append(&failed, list_shift(calls));
     while (!list_empty(&failed)) {
         struct connection_call *call = call_at(list_shift(&failed));
-        forget_command(call);
+        buffer_clear(&call->command);
         call->done(call, NULL, cause);
     }
 }
@@ -342,10 +336,12 @@ static void send_calls(struct connection *connection)
         struct connection_call *call = call_at(list_shift(&connection->unsent));
         list_append(&connection->sent, &call->in_connection);
         connection->sent_weight += call->weight;
-        if (call->command == NULL || redisAsyncFormattedCommand(connection->context, on_reply, NULL,
-                                                                call->command, call->length) != 0)
+        if (buffer_empty(&call->command) ||
+            redisAsyncFormattedCommand(connection->context, on_reply, NULL,
+                                       buffer_bytes(&call->command).text,
+                                       buffer_length(&call->command)) != 0)
             connection_drop(connection, strerror(ENOMEM));
-        forget_command(call);
+        buffer_clear(&call->command);
         added = true;
     }
     bar_replies(connection, !expects_replies(connection));
@@ -387,12 +383,26 @@ static void run(void *context)
         task_wake_at(&connection->task, next_ms);
 }
 
+/* hiredis's own formatter calls sprintf for each word, which costs more than all the rest of a
+ * call. */
+static bool format_command(struct buffer *to, size_t count, const char **words)
+{
+    bool added = buffer_add_text(to, "*") && buffer_add_number(to, (int64_t)count);
+
+    for (size_t i = 0; added && i < count; i++) {
+        const size_t length = strlen(words[i]);
+        added = buffer_add_text(to, "\r\n$") && buffer_add_number(to, (int64_t)length) &&
+                buffer_add_text(to, "\r\n") && buffer_add(to, words[i], length);
+    }
+    return added && buffer_add_text(to, "\r\n");
+}
+
 void connection_call(struct connection *connection, struct connection_call *call, size_t count,
                      const char **words)
 {
-    call->command = NULL;
-    if (words != NULL)
-        call->length = (size_t)redisFormatCommandArgv(&call->command, (int)count, words, NULL);
+    call->command = (struct buffer){NULL, 0, 0, 0};
+    if (words == NULL || !format_command(&call->command, count, words))
+        buffer_clear(&call->command);
     list_append(&connection->unsent, &call->in_connection);
     call->since_ms = clock_steady_ms();
     connection->alarm_ms = min64(connection->alarm_ms, call->since_ms + call->timeout_ms);
@@ -421,7 +431,7 @@ void connection_free(struct connection *connection)
         return;
     close_connection(connection);
     LIST_EACH (at, &connection->unsent)
-        forget_command(call_at(at));
+        buffer_clear(&call_at(at)->command);
     lookup_disown(connection->lookup);
     task_cancel(&connection->task);
     free(connection);

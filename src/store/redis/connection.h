@@ -9,6 +9,7 @@
 
 #include <hiredis/hiredis.h>
 
+#include "base/buffer.h"
 #include "base/endpoint.h"
 #include "base/list.h"
 #include "base/task.h"
@@ -37,8 +38,7 @@ struct connection_call {
     /* The connection's: */
     struct list in_connection;
     int64_t since_ms;
-    char *command;
-    size_t length;
+    struct buffer command; /* empty if memory ran out */
 };
 
 struct connection *connection_new(struct event_base *loop, const struct endpoint *endpoint,

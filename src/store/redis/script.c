@@ -2,12 +2,13 @@
 
 #include "store/redis/script.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
 
 #include <sha.h>
+
+#include "base/units.h"
 
 #define NUMBER_SIZE 24
 /* The argument for one counter, as decide.lua describes it. */
@@ -49,6 +50,21 @@ static const char *tie_of(const struct script_group *group, const struct counter
                : "+";
 }
 
+static void write_terms(char *to, const struct script_group *group, const struct counter *counter)
+{
+    const int64_t numbers[] = {counter->rate->quota, counter->rate->window_ms, counter->cost,
+                               counter->extra};
+
+    to = stpcpy(to, algorithm_names[counter->limit->algorithm]);
+    *to++ = ' ';
+    to = stpcpy(to, role_of(group, counter));
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        *to++ = ' ';
+        to = units_put_number(to, numbers[i]);
+    }
+    stpcpy(to, tie_of(group, counter));
+}
+
 int64_t script_weight(const struct script_group *group)
 {
     int64_t weight = 0;
@@ -81,7 +97,7 @@ void script_call(struct connection *connection, struct connection_call *call,
         connection_call(connection, call, 0, NULL);
         return;
     }
-    snprintf(count_text, sizeof count_text, "%zu", count > 0 ? count : 1);
+    units_put_number(count_text, count > 0 ? (int64_t)count : 1);
     words[0] = with_text ? "EVAL" : "EVALSHA";
     words[1] = with_text ? (const char *)embedded_script_lua : script_digest();
     words[2] = count_text;
@@ -94,10 +110,7 @@ void script_call(struct connection *connection, struct connection_call *call,
         call->weight += script_weight(group);
         for (size_t i = 0; i < group->count; i++, key++, terms += TERMS_SIZE) {
             const struct counter *counter = &group->counters[i];
-            snprintf(terms, TERMS_SIZE, "%s %s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "%s",
-                     algorithm_names[counter->limit->algorithm], role_of(group, counter),
-                     counter->rate->quota, counter->rate->window_ms, counter->cost, counter->extra,
-                     tie_of(group, counter));
+            write_terms(terms, group, counter);
             key[0] = counter->key;
             key[count] = terms;
         }
