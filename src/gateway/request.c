@@ -46,10 +46,11 @@ static void run(void *context)
 
 struct request *request_start(struct gateway *gateway, struct front *front, struct vars *vars)
 {
-    struct request *request = recycle_calloc(sizeof *request);
+    struct request *request = recycle_take(sizeof *request);
 
     if (request == NULL)
         return NULL;
+    memset(request, 0, offsetof(struct request, store_call.operation));
     request->gateway = gateway;
     request->conf = conf_hold(gateway->conf);
     request->front = front;

@@ -95,7 +95,7 @@ struct request {
     struct shield_call *shield; /* NULL unless it has met one */
     int slot_tries;
     struct waiter waiter;
-    struct store_call store_call;
+
     struct store_call *status_charge, *time_charge; /* NULL unless there is something to charge */
     struct store_call *recheck, *peek;              /* the latter is the quota page's */
     int64_t asked_us;                               /* when it began to wait for Redis, or 0 */
@@ -116,6 +116,8 @@ struct request {
     bool spool_failed; /* for the answer, which has been logged */
     struct spool answer;
     struct buffer errors;
+
+    struct store_call store_call; /* last, since its large `operation` is not zeroed */
 };
 
 /* request.c */

@@ -119,6 +119,8 @@ static void read_served(struct vars *vars, struct paths *paths)
     const char *info = vars_filled(vars, "PATH_INFO");
     if (script == NULL && info == NULL)
         return;
+    if (info == NULL && !paths->devious && text_equal(script, paths->requested))
+        return;
     if (is_repeated(vars, script, info, paths->requested))
         info = NULL;
     char *path = arena_join(&vars->arena, "/", script ? script : "", info ? info : "", JOIN_END);

@@ -25,22 +25,36 @@ static size_t bucket_of(const char *name, size_t length)
                              VARS_BUCKETS;
 }
 
-/* Enters the next item in the index. A client can choose names that share a bucket, so a long chain
- * is not searched for a repeat: it counts as having one. */
-static inline void index_next(struct vars *vars)
+/* A client can choose names that share a bucket, so a long chain is not searched: it counts as
+ * having a repeat. */
+static void check_for_repeat(struct vars *vars, const struct var *var)
 {
-    struct var *var = &vars->items[vars->count++];
-    uint32_t *newest = &vars->newest[bucket_of(var->name.text, var->name.length)];
     int steps = 0;
 
-    var->older = *newest;
-    *newest = (uint32_t)vars->count;
     for (uint32_t at = var->older; at != 0 && !vars->may_repeat; at = vars->items[at - 1].older)
         vars->may_repeat = ++steps > CHAIN_SEARCHED || is_named(&vars->items[at - 1], var->name);
-    if (*var->name.text == *REDIRECT && var->name.length > strlen(REDIRECT) &&
+}
+
+static void check_for_redirect(struct vars *vars, const struct var *var)
+{
+    if (var->name.length > strlen(REDIRECT) &&
         memcmp(var->name.text, REDIRECT, strlen(REDIRECT)) == 0)
         vars->has_redirected |=
             !is_named(var, (struct span){REDIRECT "STATUS", strlen(REDIRECT "STATUS")});
+}
+
+/* There must be room for it. */
+static inline void append(struct vars *vars, struct span name, struct span value)
+{
+    struct var *var = &vars->items[vars->count++];
+    uint32_t *newest = &vars->newest[bucket_of(name.text, name.length)];
+
+    *var = (struct var){name, value, *newest};
+    *newest = (uint32_t)vars->count;
+    if (var->older != 0)
+        check_for_repeat(vars, var);
+    if (*name.text == *REDIRECT)
+        check_for_redirect(vars, var);
 }
 
 static void forget_all(struct vars *vars)
@@ -56,12 +70,9 @@ static void compact(struct vars *vars)
     const size_t count = vars->count;
 
     forget_all(vars);
-    for (size_t i = 0; i < count; i++) {
-        if (vars->items[i].value.text != NULL) {
-            vars->items[vars->count] = vars->items[i];
-            index_next(vars);
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        if (vars->items[i].value.text != NULL)
+            append(vars, vars->items[i].name, vars->items[i].value);
 }
 
 static bool grow(struct vars *vars)
@@ -76,18 +87,10 @@ static bool grow(struct vars *vars)
     return true;
 }
 
-static inline void append(struct vars *vars, struct span name, struct span value)
-{
-    if (vars->count < vars->room || grow(vars)) {
-        vars->items[vars->count].name = name;
-        vars->items[vars->count].value = value;
-        index_next(vars);
-    }
-}
-
 void vars_lend(struct vars *vars, struct span name, struct span value)
 {
-    append(vars, name, value);
+    if (vars->count < vars->room || grow(vars))
+        append(vars, name, value);
 }
 
 void vars_add(struct vars *vars, struct span name, struct span value)
@@ -116,8 +119,9 @@ bool vars_add_fcgi(struct vars *vars, struct span params)
         char *name_text = memcpy(texts + (name.text - wire) - 1, name.text, name.length);
         char *value_text = name_text + name.length + 1;
         name_text[name.length] = value_text[value.length] = '\0';
-        append(vars, (struct span){name_text, name.length},
-               (struct span){value_text, value.length});
+        if (vars->count < vars->room || grow(vars))
+            append(vars, (struct span){name_text, name.length},
+                   (struct span){value_text, value.length});
     }
     vars->wire = (struct span){wire, params.length};
     vars->wire_count = vars->count;

@@ -14,7 +14,7 @@ struct store_call {
     struct limit_query query;
     struct limit_query ban; /* one that is being started */
     bool checks_a_refusal;
-    struct operation operation;
+    struct operation operation; /* store_ask fills it in */
 };
 
 struct store_state {
