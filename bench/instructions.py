@@ -21,6 +21,7 @@ if __name__ == "__main__" and "STINTD_BUILD" not in os.environ and "--help" not 
     os.environ["STINTD_BUILD"] = str(TOP / "build/bench")
 
 # These need the packages, and read STINTD_BUILD.
+from replay import instructions_per_line  # noqa: E402
 from traffic import load, stacks  # noqa: E402
 from harness import Site, programs  # noqa: E402
 from harness.gateways import Gateway  # noqa: E402
@@ -81,6 +82,8 @@ def main() -> None:
         for name in options.only or CASES:
             keep = options.keep and options.keep / name.replace(" ", "-")
             print(f"| {name} | {count(CASES[name], options.requests, keep):,.0f} |")
+        if not options.only:
+            print(f"| a line of replay | {instructions_per_line(programs.BUILD):,.0f} |")
     finally:
         programs.remove_copies()
 
