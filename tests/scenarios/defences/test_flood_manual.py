@@ -27,8 +27,7 @@ def example(site, page, heading):
 
 @pytest.mark.parametrize("page, heading, costly", [
     ("presets", "Presets", BLAME), ("presets", "Changing the limits", BLAME),
-    ("floods", "Many addresses", BLAME), ("floods", "Another application", "/search.php"),
-    ("defences", "Known visitors", "/")])
+    ("floods", "Many addresses", "/search.php"), ("defences", "Known visitors", "/")])
 def test_a_person_gets_past_a_crawler(site, page, heading, costly):
     applications.presets(site)
     shell(site, "presets", "Changing the limits")
@@ -40,10 +39,8 @@ def test_a_person_gets_past_a_crawler(site, page, heading, costly):
     assert desk.get(costly, headers=cookie_of(refused)).status == 200
 
 
-@pytest.mark.parametrize("heading", ["Many addresses", "Another application"])
-def test_a_secret_that_is_copied_from_the_manual_gets_a_warning(site, heading):
-    applications.presets(site)
-    done = site.check(manual.block("floods", heading, "ini") + "[handler a]\nfastcgi = a.sock")
+def test_a_secret_that_is_copied_from_the_manual_gets_a_warning(site):
+    done = site.check(manual.block("floods", "Many addresses", "ini") + HANDLER)
     assert done.returncode == 0 and "can be guessed" in done.stderr
 
 
@@ -80,7 +77,7 @@ def test_charging_by_time(site):
 @pytest.mark.once
 def test_counting_the_addresses_in_a_log(site):
     site.write("access.log", "".join(f"10.0.0.{n % 7} - - GET /\n" for n in range(8)))
-    lines = shell(site, "floods", "See what kind of flood it is").splitlines()
+    lines = shell(site, "floods", "Limits by hand").splitlines()
     assert (lines[0].split(), lines[5:]) == (["2", "10.0.0.0"], ["7 addresses"])
 
 

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from harness import applications, module, wait_until
-from harness.desk import HTML, cookie_of
+from harness import applications, manual, module, wait_until
+from harness.desk import HTML, Desk, cookie_of
 from harness.shield import Flood, button_of, slow_search
 
 STAFF = "[handler metrics]\nmount = /metrics\nbuiltin = metrics\n" \
@@ -158,3 +158,25 @@ def test_it_works_through_the_apache_module(site):
 ])
 def test_a_mistake_is_named(site, text, words):
     assert words in site.check(f"[stintd]\nlisten = a.sock\n{text}").stderr
+
+
+def test_a_request_that_waits_for_a_limit_holds_no_slot_of_the_shield(site):
+    desk = Desk(site, "[shield]\nrunning = 2\n[limit one]\npath = /one\nrunning = 1\nqueue = 5")
+    held = [desk.occupy("a", "/one"), *(desk.send(name, "/one") for name in "bc")]
+    assert ctl(site, desk.gateway, "shield")["shields"][0]["running"] == 1
+    desk.finish("a")
+    desk.wait_for("b")
+    assert ctl(site, desk.gateway, "shield")["shields"][0]["running"] == 1
+    desk.reload("[shield]\nrunning = 2\n", "")
+    for name in "bc":
+        desk.finish(name)
+    assert [connection.read_answer().status for connection in held] == [200] * 3
+
+
+def test_the_examples_of_the_manual(site):
+    for heading in "My site is being flooded", "What it does":
+        desk = Desk(site, manual.block("floods", heading, "ini"))
+        answer = desk.get(headers=HTML)
+        assert answer.status == 200 and "Set-Cookie" not in answer.headers
+        assert ctl(site, desk.gateway, "shield")["shields"][0]["served"] == 1
+        assert not desk.gateway.log.lines("warning")
