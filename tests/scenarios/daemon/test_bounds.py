@@ -208,7 +208,7 @@ def test_the_control_socket(gateway):
         for _ in range(200):
             with sockets.connect(gateway.address + ".ctl") as surplus:
                 assert b"too many" in surplus.recv(100)
-        longest = stated("An order on")
+        longest = stated("A command on")
         for caller, size in zip(callers, [longest, longest + 1, 4 * MIB]):
             assert (b"too long" in reply(caller, b"x" * size + b"\n")) == (size > longest)
 
