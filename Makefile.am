@@ -25,7 +25,7 @@ include src/local.am
 include src/apache/local.am
 
 nodist_libstintd_a_SOURCES = embedded/script.c embedded/refusal.c embedded/status.c
-nodist_libstintd_a_SOURCES += embedded/shield.c
+nodist_libstintd_a_SOURCES += embedded/head.c
 nodist_libstintd_a_SOURCES += embedded/read_clock.c embedded/set_override.c
 nodist_libstintd_a_SOURCES += embedded/find_keys.c embedded/edit_keys.c
 CLEANFILES = $(nodist_libstintd_a_SOURCES)
@@ -48,8 +48,8 @@ embedded/edit_keys.c: $(lua)/edit_keys.lua
 	$(AM_V_GEN)$(embed) embedded_edit_keys_lua $(lua)/edit_keys.lua >$@.new && mv $@.new $@
 embedded/refusal.c: $(srcdir)/www/refusal.html
 	$(AM_V_GEN)$(embed) embedded_refusal_html $(srcdir)/www/refusal.html >$@.new && mv $@.new $@
-embedded/shield.c: $(srcdir)/www/shield.html
-	$(AM_V_GEN)$(embed) embedded_shield_html $(srcdir)/www/shield.html >$@.new && mv $@.new $@
+embedded/head.c: $(srcdir)/www/head.html
+	$(AM_V_GEN)$(embed) embedded_head_html $(srcdir)/www/head.html >$@.new && mv $@.new $@
 embedded/status.c: $(srcdir)/www/status.html
 	$(AM_V_GEN)$(embed) embedded_status_html $(srcdir)/www/status.html >$@.new && mv $@.new $@
 

@@ -29,6 +29,8 @@ struct decision {
     const char
         *cause; /* our words or the administrator's; NULL for the usual ones of that status */
 
+    bool handler_was_called; /* before an error, so the request may have taken effect */
+
     const char *rule; /* the name of the limit or block, or NULL */
 
     /* A refusal that ends by itself has these too. */

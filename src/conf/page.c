@@ -5,8 +5,8 @@
 #include <string.h>
 
 static const char *const names[PLACEHOLDER_NONE] = {
-    "status", "limit",  "rate", "retry_after", "retry_at",
-    "wait",   "client", "path", "notice",      "request_id",
+    "status", "limit", "rate",   "retry_after", "retry_at", "wait",
+    "client", "path",  "notice", "request_id",  "title",    "reason",
 };
 
 static void add_piece(struct page *page, struct arena *arena, struct page_piece piece)
@@ -26,7 +26,7 @@ static enum placeholder placeholder_named(struct span word, struct place place,
             return (enum placeholder)i;
     report_error(report, place,
                  "unknown placeholder {{%.*s}}; there are status, limit, rate, retry_after, "
-                 "retry_at, wait, client, path, notice and request_id",
+                 "retry_at, wait, client, path, notice, request_id, title and reason",
                  (int)word.length, word.text);
     return PLACEHOLDER_NONE;
 }

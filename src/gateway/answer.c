@@ -2,6 +2,7 @@
 #include "config.h"
 
 #include "admit/prospect.h"
+#include "base/clock.h"
 #include "gateway/request.h"
 #include "pages/builtin.h"
 #include "pages/reply.h"
@@ -24,7 +25,8 @@ static enum step answer_page(struct request *request)
 
     if (admit_is_staff_page(admission)) {
         const struct gauges gauges = gateway_gauges(request->gateway);
-        headers = staff_page_write(admission, &request->gateway->stats, &gauges, &body);
+        const struct bans_now bans = {store_watch(request->gateway->store), &request->peek->query};
+        headers = staff_page_write(admission, &request->gateway->stats, &gauges, &bans, &body);
     } else {
         headers = quota_page_write(&admission->facts, &request->peek->query, &body);
     }
@@ -40,7 +42,7 @@ enum step answer_decision(struct request *request)
     struct gateway *gateway = request->gateway;
 
     if (admission->decision.kind == DECISION_STAFF_PAGE)
-        return answer_page(request);
+        return STEP_STAFF_PAGE;
     request_log_decision(request, &admission->decision);
     if (admission->admitted)
         stats_note_failure(&gateway->stats, admission, admission->decision.status);
@@ -52,15 +54,38 @@ enum step answer_decision(struct request *request)
 
 enum step answer_failure(struct request *request, int status)
 {
+    const bool called = request->call != NULL && request->call->state != CALL_BUSY;
     const enum step next = outcome_end_call(request);
 
     outcome_note_status(request, status);
     request->answer_cut = request->answer_begun;
     if (!request->answer_begun) {
         admit_refuse(&request->admission, DECISION_ERROR, status, NULL);
+        request->admission.decision.handler_was_called = called;
         answer_decision(request);
     }
     return next;
+}
+
+/* The status page first asks the store which bans still hold. */
+enum step step_staff_page(struct request *request)
+{
+    struct admission *admission = &request->admission;
+    struct store_call *peek = request->peek;
+
+    if (peek == NULL) {
+        if ((peek = request->peek = arena_alloc(&request->vars.arena, sizeof *peek)) == NULL)
+            return check_written(request, false);
+        if (admission->handler->builtin == BUILTIN_STATUS)
+            recent_bans_query(&request->gateway->stats.recent_bans, &admission->facts,
+                              clock_steady_ms(), &peek->query);
+        if (request->vars.arena.failed)
+            return check_written(request, false);
+        if (peek->query.count > 0)
+            store_ask(request->gateway->store, peek, &request->task);
+    }
+    return peek->query.count > 0 && peek->query.verdict == VERDICT_PENDING ? STEP_WAIT
+                                                                           : answer_page(request);
 }
 
 /* Looking spends nothing, and starts no ban. */

@@ -11,14 +11,18 @@
 #include "base/recycle.h"
 
 static enum step (*const steps[])(struct request *) = {
-    [STEP_KEYS] = step_keys,       [STEP_ARRIVE] = step_arrive,   [STEP_PLAN] = step_plan,
-    [STEP_BUFFER] = step_buffer,   [STEP_SLOTS] = step_slots,     [STEP_QUEUE] = step_queue,
-    [STEP_SHIELD] = step_shield,   [STEP_ASK] = step_ask,         [STEP_VERDICT] = step_verdict,
-    [STEP_DELAY] = step_delay,     [STEP_RECHECK] = step_recheck, [STEP_PROCESS] = step_process,
-    [STEP_SERVE] = step_serve,     [STEP_QUOTA] = step_quota,     [STEP_SPOOL] = step_spool,
-    [STEP_CALL] = step_call,       [STEP_RELAY] = step_relay,     [STEP_DRAIN] = step_drain,
-    [STEP_OVERRUN] = step_overrun, [STEP_FLUSH] = step_flush,     [STEP_PEEK] = step_peek,
-    [STEP_PASS] = step_pass,       [STEP_REPORT] = step_report,
+    [STEP_KEYS] = step_keys,       [STEP_ARRIVE] = step_arrive,
+    [STEP_PLAN] = step_plan,       [STEP_BUFFER] = step_buffer,
+    [STEP_SLOTS] = step_slots,     [STEP_QUEUE] = step_queue,
+    [STEP_SHIELD] = step_shield,   [STEP_ASK] = step_ask,
+    [STEP_VERDICT] = step_verdict, [STEP_DELAY] = step_delay,
+    [STEP_RECHECK] = step_recheck, [STEP_PROCESS] = step_process,
+    [STEP_SERVE] = step_serve,     [STEP_QUOTA] = step_quota,
+    [STEP_SPOOL] = step_spool,     [STEP_CALL] = step_call,
+    [STEP_RELAY] = step_relay,     [STEP_DRAIN] = step_drain,
+    [STEP_OVERRUN] = step_overrun, [STEP_FLUSH] = step_flush,
+    [STEP_PEEK] = step_peek,       [STEP_PASS] = step_pass,
+    [STEP_REPORT] = step_report,   [STEP_STAFF_PAGE] = step_staff_page,
 };
 
 void request_enter(struct request *request, enum step step)

@@ -55,6 +55,7 @@ enum step {
                    */
     STEP_SERVE,   /* chooses among the next steps */
     STEP_QUOTA,
+    STEP_STAFF_PAGE,
     STEP_PASS,   /* tells the web server that it may run the page */
     STEP_REPORT, /* follows mod_stintd's report of that run */
     STEP_SPOOL,  /* reads the whole body after admission, because it cannot be streamed */
@@ -97,7 +98,7 @@ struct request {
     struct waiter waiter;
 
     struct store_call *status_charge, *time_charge; /* NULL unless there is something to charge */
-    struct store_call *recheck, *peek;              /* the latter is the quota page's */
+    struct store_call *recheck, *peek;              /* the latter is a built-in page's */
     int64_t asked_us;                               /* when it began to wait for Redis, or 0 */
 
     int64_t body_length; /* as announced, or LENGTH_UNKNOWN */
@@ -164,6 +165,7 @@ enum step answer_decision(struct request *request);
 /* Ends the call, and answers with this status or, if an answer has begun, cuts it off. */
 enum step answer_failure(struct request *request, int status);
 enum step step_quota(struct request *request);
+enum step step_staff_page(struct request *request);
 
 /* fairness.c: for a request that finds something used up by another address. */
 enum resource { RESOURCE_REQUESTS, RESOURCE_SPOOL, RESOURCE_PROCESSES, RESOURCE_CONNECTIONS };

@@ -9,6 +9,13 @@
 #include "base/units.h"
 
 #define VALUE_MAX 1024
+#define BANNED "This site has banned you."
+
+/* Returns the end of what it has written. */
+static char *put_amount(char *to, int64_t count, const char *unit)
+{
+    return stpcpy(stpcpy(units_put_number(to, count), unit), count == 1 ? "" : "s");
+}
 
 const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
 {
@@ -20,29 +27,55 @@ const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
 
     while (unit + 1 < COUNT_OF(units) && seconds < 2 * units[unit].seconds)
         unit++;
-    const int64_t count = divide_up(seconds, units[unit].seconds);
-    char *end = stpcpy(units_put_number(text, count), units[unit].name);
-    if (count != 1)
-        memcpy(end, "s", sizeof "s");
+    /* A whole hour or day is too coarse, so the next unit tells the rest. */
+    const size_t fine = units[unit].seconds >= 3600 ? unit + 1 : unit;
+    const int64_t rounded = divide_up(seconds, units[fine].seconds) * units[fine].seconds;
+    const int64_t count = rounded / units[unit].seconds;
+    const int64_t rest = rounded % units[unit].seconds / units[fine].seconds;
+    char *end = put_amount(text, count, units[unit].name);
+    if (rest > 0)
+        put_amount(stpcpy(end, " and "), rest, units[fine].name);
     return text;
 }
 
-static const char *value_of(const struct admission *admission, enum placeholder placeholder,
-                            char text[WAIT_TEXT_SIZE])
+struct wording {
+    const char *title, *reason;
+};
+
+static struct wording wording_of(const struct decision *decision)
+{
+    switch (decision->kind) {
+    case DECISION_MANUAL_BAN:
+        return (struct wording){"You are banned", BANNED};
+    case DECISION_BAN:
+        return (struct wording){"Please wait", "This site has banned you from these pages for a "
+                                               "while, because you went over its limit."};
+    case DECISION_SHIELD:
+        return (struct wording){OVERLOAD_TITLE, OVERLOAD_REASON};
+    default:
+        return (struct wording){"Please wait", "This site limits requests so that it stays usable "
+                                               "for everyone, and that limit has been reached."};
+    }
+}
+
+static const char *value_of(const struct admission *admission, int64_t wait_s,
+                            enum placeholder placeholder, char text[WAIT_TEXT_SIZE])
 {
     const struct decision *decision = &admission->decision;
+    const int64_t wait_ms =
+        wait_s == decision_retry_after_s(decision) ? decision->wait_ms : wait_s * SECOND_MS;
 
     switch (placeholder) {
     case PLACEHOLDER_STATUS:
         snprintf(text, WAIT_TEXT_SIZE, "%d", decision->status);
         return text;
     case PLACEHOLDER_RETRY_AFTER:
-        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, decision_retry_after_s(decision));
+        snprintf(text, WAIT_TEXT_SIZE, "%" PRId64, wait_s);
         return text;
     case PLACEHOLDER_RETRY_AT:
-        return units_format_time(decision->now_ms + decision->wait_ms + SECOND_MS - 1, text);
+        return units_format_time(decision->now_ms + wait_ms + SECOND_MS - 1, text);
     case PLACEHOLDER_WAIT:
-        return wait_in_words(decision_retry_after_s(decision), text);
+        return wait_in_words(wait_s, text);
     case PLACEHOLDER_LIMIT:
         return decision->rule;
     case PLACEHOLDER_RATE:
@@ -104,16 +137,36 @@ bool refusal_page_is_own(const struct admission *admission)
     return conf->has_own_refusal_page || page_for(admission) != &conf->refusal_page;
 }
 
-bool refusal_page_write(const struct admission *admission, const char *notice, struct buffer *to)
+/* A page that does not give the reason would blame a limit for a manual ban. */
+static bool add_notice(const struct decision *decision, const struct page *page, const char *notice,
+                       struct buffer *to)
+{
+    bool tells_ban = decision->kind == DECISION_MANUAL_BAN;
+
+    for (size_t i = 0; tells_ban && i < page->count; i++)
+        tells_ban = page->pieces[i].then != PLACEHOLDER_REASON;
+    return (!tells_ban || buffer_add_text(to, BANNED " ")) && buffer_add_text(to, notice);
+}
+
+bool refusal_page_write(const struct admission *admission, int64_t wait_s, const char *notice,
+                        struct buffer *to)
 {
     const struct page *page = page_for(admission);
+    const struct wording wording = wording_of(&admission->decision);
     char text[WAIT_TEXT_SIZE];
+    bool added = true;
 
-    for (const struct page_piece *piece = page->pieces; piece < page->pieces + page->count; piece++)
-        if (!buffer_add(to, piece->text.text, piece->text.length) ||
-            !add_escaped(to, piece->then == PLACEHOLDER_NOTICE
-                                 ? notice
-                                 : value_of(admission, piece->then, text)))
+    for (size_t i = 0; added && i < page->count; i++) {
+        const struct page_piece *piece = &page->pieces[i];
+        if (!buffer_add(to, piece->text.text, piece->text.length))
             return false;
-    return true;
+        if (piece->then == PLACEHOLDER_NOTICE)
+            added = add_notice(&admission->decision, page, notice, to);
+        else if (piece->then == PLACEHOLDER_TITLE || piece->then == PLACEHOLDER_REASON)
+            added = buffer_add_text(to, piece->then == PLACEHOLDER_TITLE ? wording.title
+                                                                         : wording.reason);
+        else
+            added = add_escaped(to, value_of(admission, wait_s, piece->then, text));
+    }
+    return added;
 }

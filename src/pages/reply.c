@@ -7,12 +7,16 @@
 #include "admit/cors.h"
 #include "base/json.h"
 #include "base/stream.h"
+#include "pages/form_page.h"
 #include "pages/header.h"
 #include "pages/identity.h"
 #include "pages/rate_headers.h"
 #include "pages/refusal_page.h"
+#include "pages/reload.h"
 #include "pages/shield_page.h"
 #include "proto/accept.h"
+
+#define TYPE_HTML "text/html; charset=utf-8"
 
 static const struct status {
     int code;
@@ -146,13 +150,16 @@ static const char *write_body(struct admission *admission, struct challenges *ch
     const enum media media = accept_choose(vars_get(admission->facts.vars, "HTTP_ACCEPT"));
 
     if (media == MEDIA_HTML && decision_has_wait(decision) && decision->kind != DECISION_SHIELD) {
-        *challenge =
-            challenge_plan(challenges, &admission->facts, decision_retry_after_s(decision));
-        return refusal_page_write(admission, challenge->notice, body) ? "text/html; charset=utf-8"
-                                                                      : NULL;
+        *challenge = challenge_plan(challenges, admission);
+        return refusal_page_write(admission, challenge->wait_s, challenge->notice, body) &&
+                       (!challenge->reloads || reload_add_script(challenge->wait_s, body))
+                   ? TYPE_HTML
+                   : NULL;
     }
 
     const char *detail = detail_of(admission);
+    if (detail != NULL && media == MEDIA_HTML && form_page_answers(admission))
+        return form_page_write(admission, detail, body) ? TYPE_HTML : NULL;
     if (detail != NULL && (media == MEDIA_JSON || asks_for_a_key(decision)))
         return write_json(admission, detail, body) ? "application/problem+json" : NULL;
     if (detail == NULL || !buffer_add_text(body, status_of(decision->status)->reason) ||

@@ -33,6 +33,17 @@ static void write_store(const struct stats *stats, const struct gauges *gauges, 
     json_close(json, '}');
 }
 
+static void write_source(const struct source *source, struct json *json)
+{
+    const bool is_subnet =
+        source->kind == SOURCE_IP && (source->v4_bits != ADDR_V4_BITS || source->v6_bits != 64);
+    char subnet[32];
+
+    if (is_subnet)
+        snprintf(subnet, sizeof subnet, "ip/%d/%d", source->v4_bits, source->v6_bits);
+    json_text(json, NULL, is_subnet ? subnet : source->word);
+}
+
 static void write_limits(const struct stats_rows *rows, struct json *json)
 {
     json_open(json, "limits", '[');
@@ -48,7 +59,7 @@ static void write_limits(const struct stats_rows *rows, struct json *json)
         json_number(json, "running", limit->running);
         json_open(json, "per", '[');
         for (size_t p = 0; p < limit->per.count; p++)
-            json_text(json, NULL, limit->per.items[p].word);
+            write_source(&limit->per.items[p], json);
         json_close(json, ']');
         write_each(json, ruling_names, rows->limits[i].rulings, RULINGS);
         json_number(json, "bans", rows->limits[i].bans);

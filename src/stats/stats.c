@@ -52,11 +52,12 @@ bool stats_prepare(struct stats_rows *rows, struct conf *conf)
         has_status |= conf->handlers[i].builtin == BUILTIN_STATUS;
     rows->conf = conf_hold(conf);
     rows->top_clients = has_status ? top_clients_new() : NULL;
+    rows->refused_clients = has_status ? top_clients_new() : NULL;
     rows->limits = calloc(conf->limit_count + 1, sizeof *rows->limits);
     rows->handlers = calloc(conf->handler_count + 1, sizeof *rows->handlers);
     rows->blocks = calloc(conf->block_count + 1, sizeof *rows->blocks);
     return rows->limits != NULL && rows->blocks != NULL && rows->handlers != NULL &&
-           (rows->top_clients != NULL || !has_status);
+           ((rows->top_clients != NULL && rows->refused_clients != NULL) || !has_status);
 }
 
 void stats_rows_free(struct stats_rows *rows)
@@ -65,6 +66,7 @@ void stats_rows_free(struct stats_rows *rows)
     free(rows->blocks);
     free(rows->handlers);
     free(rows->top_clients);
+    free(rows->refused_clients);
     conf_release(rows->conf);
 }
 
@@ -73,6 +75,17 @@ bool stats_init(struct stats *stats, struct conf *conf)
     stats->started_ms = clock_steady_ms();
     stats->started_wall_ms = clock_wall_ms();
     return stats_prepare(&stats->rows, conf);
+}
+
+/* Swaps the tables, so that the empty one is freed with the old rows. */
+static void carry_over(struct top_clients **old, struct top_clients **next)
+{
+    struct top_clients *empty = *next;
+
+    if (*old != NULL && empty != NULL) {
+        *next = *old;
+        *old = empty;
+    }
 }
 
 void stats_adopt(struct stats *stats, struct stats_rows rows)
@@ -91,11 +104,8 @@ void stats_adopt(struct stats *stats, struct stats_rows rows)
         const int64_t *old = block_named(&stats->rows, rows.conf->blocks[i].name);
         rows.blocks[i] = old != NULL ? *old : 0;
     }
-    if (rows.top_clients != NULL && stats->rows.top_clients != NULL) {
-        struct top_clients *empty = rows.top_clients;
-        rows.top_clients = stats->rows.top_clients;
-        stats->rows.top_clients = empty;
-    }
+    carry_over(&stats->rows.top_clients, &rows.top_clients);
+    carry_over(&stats->rows.refused_clients, &rows.refused_clients);
     stats_rows_free(&stats->rows);
     stats->rows = rows;
 }
@@ -148,6 +158,9 @@ void stats_note_verdict(struct stats *stats, const struct admission *admission, 
                                         : NULL;
         if (limit != NULL)
             limit->bans++;
+        if (counter->is_ban && counter->result.wait_ms > 0 &&
+            counter->limit->mode == MODE_ENFORCE && stats->rows.top_clients != NULL)
+            recent_bans_note(&stats->recent_bans, counter, clock_steady_ms());
     }
 }
 
@@ -177,6 +190,26 @@ static enum fate fate_of(const struct decision *decision)
     return decision->status == 403 || decision->kind == DECISION_BLOCKED ? FATE_DENIED
            : decision->status == 503                                     ? FATE_UNAVAILABLE
                                                                          : FATE_INVALID;
+}
+
+/* The section or setting that is behind a refusal. */
+static const char *rule_of(const struct decision *decision)
+{
+    if (decision->rule != NULL)
+        return decision->rule;
+    return decision->kind == DECISION_DENIED       ? "deny"
+           : decision->kind == DECISION_FORBIDDEN  ? "(staff only)"
+           : decision->kind == DECISION_OVERLOADED ? "max_requests"
+                                                   : "on_failure";
+}
+
+/* The shield's refusals are left out: a flood's many addresses would push all others off the list.
+ */
+static void note_refused_client(struct stats *stats, struct admission *admission)
+{
+    if (stats->rows.refused_clients != NULL && admission->decision.kind != DECISION_SHIELD)
+        top_clients_note_refusal(stats->rows.refused_clients, &admission->facts,
+                                 rule_of(&admission->decision), clock_steady_ms());
 }
 
 void stats_note_decision(struct stats *stats, struct admission *admission)
@@ -209,17 +242,20 @@ void stats_note_decision(struct stats *stats, struct admission *admission)
     ++*(fate == FATE_ADMITTED ? &second->admitted : &second->refused);
     if (stats->rows.top_clients != NULL)
         top_clients_note(stats->rows.top_clients, &admission->facts, fate == FATE_ADMITTED, now_ms);
+    if (fate != FATE_ADMITTED)
+        note_refused_client(stats, admission);
 }
 
-void stats_note_failure(struct stats *stats, const struct admission *admission, int status)
+void stats_note_failure(struct stats *stats, struct admission *admission, int status)
 {
     const struct limit *limit = admission->decision.limit;
     struct handler_stats *handler =
         status >= 500 && limit == NULL ? of_handler(stats, admission) : NULL;
 
-    if (limit != NULL)
+    if (limit != NULL) {
         note_ruling(stats, admission, limit, RULING_REFUSED);
-
+        note_refused_client(stats, admission);
+    }
     if (handler != NULL)
         handler->failures[status == 504   ? FAILURE_TIMEOUT
                           : status == 503 ? FAILURE_BUSY

@@ -6,6 +6,7 @@
 
 #include "admit/admit.h"
 #include "base/json.h"
+#include "stats/recent_bans.h"
 #include "stats/shield_report.h"
 
 /* What became of a request. Each has one, unless it left early or got `metrics` or `status`. */
@@ -56,8 +57,8 @@ struct stats_rows {
     struct conf *conf;
     struct limit_stats *limits;
     struct handler_stats *handlers;
-    int64_t *blocks;                 /* the requests that each has refused, or would have */
-    struct top_clients *top_clients; /* NULL without a status page */
+    int64_t *blocks; /* the requests that each has refused, or would have */
+    struct top_clients *top_clients, *refused_clients; /* NULL without a status page */
 };
 
 struct stats {
@@ -68,6 +69,7 @@ struct stats {
     int64_t reload_failing[RELOADS]; /* 1 while the last one failed */
     struct histogram redis_time;
     struct second history[HISTORY_SLOTS]; /* a ring */
+    struct recent_bans recent_bans;
     struct stats_rows rows;
 };
 
@@ -94,7 +96,7 @@ void stats_note_block(struct stats *stats, const struct admission *admission);
 /* Once for each request, when it is admitted or refused. */
 void stats_note_decision(struct stats *stats, struct admission *admission);
 /* The gateway has answered an admitted request with this status, in its handler's place. */
-void stats_note_failure(struct stats *stats, const struct admission *admission, int status);
+void stats_note_failure(struct stats *stats, struct admission *admission, int status);
 /* The handler has sent this status. */
 void stats_note_response(struct stats *stats, const struct admission *admission, int status);
 /* The handler has ended. */

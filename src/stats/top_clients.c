@@ -9,11 +9,13 @@
 
 #include "base/clock.h"
 #include "base/compat.h"
+#include "stats/recent_bans.h"
 
 #define SETS ((size_t)64)
 #define WAYS 4
 #define MINUTES 5
-#define SHOWN 10
+#define HEAVIEST_SHOWN 10
+#define REFUSED_SHOWN 20
 #define PATH_KEPT 120
 #define V6_BITS 64
 
@@ -27,7 +29,8 @@ struct entry {
     } counts[MINUTES];
     bool is_key;
     char name[KEYRING_NAME_LONGEST + 1];
-    char path[PATH_KEPT + 1]; /* of its last request */
+    char rule[RULE_NAME_SIZE]; /* or empty */
+    char path[PATH_KEPT + 1];  /* of its last request */
 };
 
 struct top_clients {
@@ -89,9 +92,10 @@ static void name_after(struct entry *entry, const struct facts *facts)
 }
 
 /* NULL if the client has no place yet. */
-static struct entry *place_of(struct top_clients *top, const struct facts *facts, int64_t minute)
+static struct entry *place_of(struct top_clients *top, const struct facts *facts, const char *rule,
+                              int64_t minute)
 {
-    const uint64_t hash = hash_of(top, facts);
+    const uint64_t hash = mix(hash_of(top, facts), rule, strlen(rule));
     struct entry *set = &top->entries[hash % SETS * WAYS];
     struct entry *lightest = set;
 
@@ -106,14 +110,16 @@ static struct entry *place_of(struct top_clients *top, const struct facts *facts
         return NULL;
     *lightest = (struct entry){.hash = hash, .minute = minute};
     name_after(lightest, facts);
+    memcpy(lightest->rule, rule, compat_strnlen(rule, sizeof lightest->rule - 1));
     return lightest;
 }
 
-void top_clients_note(struct top_clients *top, struct facts *facts, bool admitted, int64_t now_ms)
+static void note(struct top_clients *top, struct facts *facts, const char *rule, bool admitted,
+                 int64_t now_ms)
 {
     if (conf_lists_keys(facts->conf))
         facts_key(facts);
-    struct entry *entry = place_of(top, facts, now_ms / MINUTE_MS);
+    struct entry *entry = place_of(top, facts, rule, now_ms / MINUTE_MS);
     if (entry == NULL)
         return;
     struct tally *tally = &entry->counts[entry->minute % MINUTES];
@@ -122,6 +128,17 @@ void top_clients_note(struct top_clients *top, struct facts *facts, bool admitte
     entry->requests++;
     memcpy(entry->path, facts->paths.requested, length);
     entry->path[length] = '\0';
+}
+
+void top_clients_note(struct top_clients *top, struct facts *facts, bool admitted, int64_t now_ms)
+{
+    note(top, facts, "", admitted, now_ms);
+}
+
+void top_clients_note_refusal(struct top_clients *top, struct facts *facts, const char *rule,
+                              int64_t now_ms)
+{
+    note(top, facts, rule, false, now_ms);
 }
 
 static int heavier_first(const void *left, const void *right)
@@ -143,7 +160,10 @@ static void write_entry(const struct entry *entry, struct json *json)
     json_open(json, NULL, '{');
     json_text(json, "kind", entry->is_key ? "key" : "ip");
     json_text(json, "name", entry->name);
-    json_number(json, "admitted", entry->requests - refused);
+    if (*entry->rule != '\0')
+        json_text(json, "rule", entry->rule);
+    else
+        json_number(json, "admitted", entry->requests - refused);
     json_number(json, "refused", refused);
     json_text(json, "path", entry->path);
     json_close(json, '}');
@@ -158,6 +178,7 @@ void top_clients_write_json(struct top_clients *top, int64_t now_ms, struct json
         order[i] = &top->entries[i];
     }
     qsort(order, COUNT_OF(order), sizeof(const struct entry *), heavier_first);
-    for (size_t i = 0; i < SHOWN && order[i]->requests > 0; i++)
+    const size_t shown = *order[0]->rule != '\0' ? REFUSED_SHOWN : HEAVIEST_SHOWN;
+    for (size_t i = 0; i < shown && order[i]->requests > 0; i++)
         write_entry(order[i], json);
 }

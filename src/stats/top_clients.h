@@ -14,6 +14,9 @@ struct top_clients *top_clients_new(void);
 /* The client is its key, if that is in the key file or a rule has asked for it; else its address.
  */
 void top_clients_note(struct top_clients *top, struct facts *facts, bool admitted, int64_t now_ms);
+/* For a table of refusals alone, which has an entry for each client and rule. */
+void top_clients_note_refusal(struct top_clients *top, struct facts *facts, const char *rule,
+                              int64_t now_ms);
 /* Writes the heaviest few, in order, as items of the array that is open. */
 void top_clients_write_json(struct top_clients *top, int64_t now_ms, struct json *json);
 

@@ -88,11 +88,16 @@ void override_sync_free(struct override_sync *sync)
     overrides_free(&sync->incoming);
 }
 
-bool override_sync_await(struct override_sync *sync, struct override_wait *wait, struct task *owner)
+void override_sync_want(struct override_sync *sync)
 {
     sync->wanted_ms = clock_steady_ms();
     if (sync->wanted_ms >= sync->due_ms + (STALE_AFTER_MS - READ_EVERY_MS))
         start_read(sync, sync->wanted_ms, true);
+}
+
+bool override_sync_await(struct override_sync *sync, struct override_wait *wait, struct task *owner)
+{
+    override_sync_want(sync);
     if (!sync->stale)
         return true;
     wait->owner = owner;

@@ -30,6 +30,8 @@ void override_sync_init(struct override_sync *sync, struct breaker *breaker,
                         struct overrides *list);
 /* After the backend is destroyed. Forgets the waiters. */
 void override_sync_free(struct override_sync *sync);
+/* Starts a read if one is due, and keeps them coming for a while. */
+void override_sync_want(struct override_sync *sync);
 /* True if the list can be used now. Otherwise `owner` is woken when the wait is `over`. */
 bool override_sync_await(struct override_sync *sync, struct override_wait *wait,
                          struct task *owner);

@@ -294,6 +294,13 @@ const struct overrides *store_overrides(struct store *store, struct override_wai
     return ready ? &store->own.overrides : NULL;
 }
 
+const struct overrides *store_watch(struct store *store)
+{
+    if (store->shared != NULL)
+        override_sync_want(&store->shared->sync);
+    return &store->own.overrides;
+}
+
 struct backend *store_own_memory(struct store *store)
 {
     return store->shared == NULL ? &store->own.backend : NULL;

@@ -44,6 +44,9 @@ void store_note_load(struct store *store, int64_t requests);
  * must be read first: NULL, and `owner` is woken to ask again. `wait` must stay until then. */
 const struct overrides *store_overrides(struct store *store, struct override_wait *wait,
                                         struct task *owner);
+/* For monitoring, which never waits: the same list as it stands. Asking keeps the shared store
+ * being read, so that its failure shows on a site without traffic. */
+const struct overrides *store_watch(struct store *store);
 /* For the control socket: the store in memory, or NULL if a shared one holds the counts. */
 struct backend *store_own_memory(struct store *store);
 /* The clock of this host has been set back. */

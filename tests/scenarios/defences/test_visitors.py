@@ -39,7 +39,8 @@ def signed(address, expiry, secret=SECRET):
 def test_the_second_try_passes(site, store):
     desk = crowded(site, store)
     refused = desk.get(headers=HTML)
-    assert refused.status == 429 and refused.headers["Refresh"] == refused.headers["Retry-After"]
+    assert (refused.status, refused.headers["Refresh"]) == (429, "1; url=./")
+    assert "in <strong>1 second" in refused.text and int(refused.headers["Retry-After"]) > 1
     assert refused.headers["Set-Cookie"].endswith("; Path=/; Max-Age=86400; HttpOnly; SameSite=Lax")
     passed = desk.get(headers=cookie_of(refused))
     assert passed.status == 200 and passed.headers["Set-Cookie"] is None
@@ -95,7 +96,7 @@ def test_only_a_page_for_a_client_with_an_address_sets_the_cookie(desk, options)
     assert (headers["Set-Cookie"], headers["Refresh"]) == (None, None)
 
 
-def test_without_a_secret_there_is_no_cookie_and_no_reload(site):
+def test_without_a_secret_there_is_no_cookie_and_no_reload_after_a_long_wait(site):
     headers = crowded(site, text="[limit a]\nper = all\nrate = 1/hour").get(headers=HTML).headers
     assert (headers["Set-Cookie"], headers["Refresh"]) == (None, None)
 
@@ -110,21 +111,34 @@ def test_a_form_is_not_reloaded_but_can_be_sent_again(desk):
     assert desk.post(body=b"a=b", headers=cookie_of(refused)).status == 200
 
 
-def test_a_browser_that_returns_without_the_cookie_is_told_and_not_sent_round(desk):
-    first, second, third = (desk.get("/told", headers=HTML) for _ in range(3))
-    assert first.headers["Refresh"] and "cookies" not in first.text
-    for again in second, third:
-        assert again.headers["Refresh"] is None and "Allow cookies" in again.text
-    assert desk.get("/told", headers=cookie_of(third)).status == 200
-    assert desk.get("/told", headers=HTML, HTTP_USER_AGENT="a neighbour").headers["Refresh"]
+def test_neighbours_who_open_the_same_page_are_not_taken_for_one_browser(desk):
+    for _ in range(15):
+        refused = desk.get("/lesson", headers=HTML)
+        assert refused.headers["Refresh"] == "1; url=./lesson" and "cookies" not in refused.text
 
 
-@pytest.mark.parametrize("referrer, reloads", [
-    ("https://example.org/page?a", False), ("https://example.org/page", True),
-    ("https://example.org.example.net/page?a", True), ("example.org", True)])
-def test_a_gateway_with_no_memory_knows_a_reload_by_its_referrer(site, referrer, reloads):
+@pytest.mark.parametrize("referrer, hinted", [
+    ("https://example.org/page?a", True), ("https://example.org/page", False),
+    ("https://example.org.example.net/page?a", False), ("example.org", False)])
+def test_a_gateway_with_no_memory_suspects_a_reload_by_its_referrer(site, referrer, hinted):
     refused = crowded(site, "stint_cgi").get("/page?a", headers=HTML, HTTP_REFERER=referrer)
-    assert bool(refused.headers["Refresh"]) == reloads
+    assert refused.headers["Refresh"] == f"{3 if hinted else 1}; url=./page?a"
+    assert ("allow cookies" in refused.text) == hinted
+
+
+def test_the_page_names_the_wait_that_the_cookie_does_not_lift(site):
+    desk = Desk(site, CROWDED + "[limit each]\nalgorithm = token-bucket\nrate = 1/10min")
+    assert desk.get().status == 200
+    for _ in range(2):
+        refused = desk.get(headers=HTML, HTTP_REFERER="http://example.org/")
+        assert "10 minutes" in refused.text and "cookies" not in refused.text
+
+
+@pytest.mark.parametrize("target, url", [
+    ("/a/b!'?c=/d&e", "; url=./b!'?c=/d&e"), ("//evil.test", "; url=./evil.test"),
+    ('/\\"\r\n', "; url=./%5C%22%0D%0A"), ("/?" + "x" * 3000, "")], ids=range(4))
+def test_the_reload_stays_on_the_page(desk, target, url):
+    assert desk.get(target, headers=HTML).headers["Refresh"] == "1" + url
 
 
 def test_reloads_slow_down_when_the_cookie_does_not_help(site):
@@ -133,5 +147,6 @@ def test_reloads_slow_down_when_the_cookie_does_not_help(site):
     first = desk.get(headers=HTML)
     reload = {**HTML, **cookie_of(first), "Referer": "http://example.org/"}
     known, moved = desk.get(headers=reload), desk.get(headers=reload, addr="192.0.2.2")
-    assert [each.headers["Refresh"] for each in (first, known, moved)] == ["1", "10", "10"]
+    assert [each.headers["Refresh"] for each in (first, known, moved)] == [
+        "1; url=./", "10; url=./", "10; url=./"]
     assert "cookies" not in moved.text and "10 seconds" in known.text

@@ -4,27 +4,25 @@
     driver.get(web.url)
     assert "hello" in browser.text(driver)
 """
+import contextlib
 import tempfile
+from collections.abc import Iterator
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
 from . import account, process, programs
 from .site import Site
-from .waiting import DEADLINE
+from .waiting import DEADLINE, wait_until
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
          "--disable-dev-shm-usage", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-BLOCK = 2
 
 
-def chromium(site: Site, *, width: int = 1280, height: int = 800, dark: bool = False,
-             javascript: bool = True, cookies: bool = True) -> webdriver.Chrome:
-    """A browser with a new profile, which ends with the site. Starting one takes a second or two.
-
-    `javascript=False` stops the page's scripts; execute_script() still works.
-    """
+def chromium(site: Site, *, width: int = 1280, height: int = 800,
+             dark: bool = False) -> webdriver.Chrome:
+    """A browser with a new profile, which ends with the site. Starting one takes a second or two."""
     home = tempfile.mkdtemp(prefix="chromium", dir=site.path)
     options = webdriver.ChromeOptions()
     options.binary_location = programs.installed("chromium")
@@ -32,9 +30,6 @@ def chromium(site: Site, *, width: int = 1280, height: int = 800, dark: bool = F
         options.add_argument(flag)
     if account.IS_ROOT:
         options.add_argument("--no-sandbox")
-    options.add_experimental_option("prefs", {
-        f"profile.default_content_setting_values.{name}": BLOCK
-        for name, allowed in [("javascript", javascript), ("cookies", cookies)] if not allowed})
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     options.ignore_local_proxy_environment_variables()
     service = Service(programs.installed("chromedriver"),
@@ -59,6 +54,54 @@ def show_as(driver: webdriver.Chrome, *, width: int, height: int = 800, dark: bo
 def text(driver: webdriver.Chrome) -> str:
     """What the page shows. Safe to call while it reloads."""
     return str(driver.execute_script("return document.body ? document.body.innerText : ''"))
+
+
+def shows(driver: webdriver.Chrome, *texts: str) -> str:
+    """Waits until the page has them all, and returns its text with single spaces."""
+    def look() -> str:
+        nonlocal seen
+        seen = " ".join(text(driver).split())
+        return seen if all(each in seen for each in texts) else ""
+
+    seen = ""
+    try:
+        return wait_until(look, f"the page to show {texts}")
+    except AssertionError as error:
+        raise AssertionError(f"{error}; it shows {seen!r}") from None
+
+
+@contextlib.contextmanager
+def fresh(driver: webdriver.Chrome) -> Iterator[webdriver.Chrome]:
+    """Lends a shared browser to one test, and then undoes what that has changed."""
+    try:
+        yield driver
+    finally:
+        driver.get("about:blank")
+        forget_cookies(driver)
+        allow_scripts(driver, True)
+        show_as(driver, width=1280)
+        driver.get_log("browser")
+
+
+def forget_cookies(driver: webdriver.Chrome) -> None:
+    driver.execute_cdp_cmd("Network.clearBrowserCookies", {})
+
+
+def allow_scripts(driver: webdriver.Chrome, allowed: bool) -> None:
+    """For the pages that it loads next. execute_script() works either way."""
+    driver.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": not allowed})
+
+
+def allow_cookies(driver: webdriver.Chrome, allowed: bool) -> None:
+    """Changes the browser's own setting, from another tab."""
+    page = driver.current_window_handle
+    driver.switch_to.new_window()
+    driver.get("chrome://settings/strings.m.js")
+    driver.execute_async_script(
+        "chrome.settingsPrivate.setPref('generated.cookie_default_content_setting', arguments[0])"
+        ".then(arguments[1])", "allow" if allowed else "block")
+    driver.close()
+    driver.switch_to.window(page)
 
 
 def overflows(driver: webdriver.Chrome) -> bool:

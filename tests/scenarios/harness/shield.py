@@ -27,9 +27,13 @@ def button_of(answer):
 
 
 class Flood:
-    """Crawlers that follow one reload with their cookie, until stop() or the end of the test."""
+    """Crawlers that follow one reload with their cookie, until stop() or the end of the test.
 
-    def __init__(self, site, client, target="/search", method="GET", crawlers=12):
+    With `loyal` they never drop it, and so are older than a visitor who comes later.
+    """
+
+    def __init__(self, site, client, target="/search", method="GET", crawlers=12, loyal=False):
+        self._loyal = loyal
         self.client, self.target, self.method = client, target, method
         self._stopped = threading.Event()
         self._threads = [threading.Thread(target=self._crawl) for _ in range(crawlers)]
@@ -41,7 +45,8 @@ class Flood:
         cookie = {}
         while not self._stopped.wait(0.05):
             answer = self.client.request(self.method, self.target, headers=HTML | cookie)
-            cookie = cookie_of(answer) if answer.status == 429 and not cookie else {}
+            if not (cookie and self._loyal):
+                cookie = cookie_of(answer) if answer.status == 429 and not cookie else {}
 
     def stop(self):
         self._stopped.set()

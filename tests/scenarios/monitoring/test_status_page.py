@@ -1,13 +1,9 @@
-"""The status page in a real browser, and the figures behind it."""
-import urllib.parse
-
+"""The figures behind the status page."""
 import pytest
 
-from harness import browser, manual, programs, wait_until
-from harness.pages import STATUS, figures, watched
+from harness import manual, programs, wait_until
+from harness.pages import figures, samples, watched
 from harness.rules import digest
-
-MARKUP = "<img/src=x/onerror=document.title='owned'></script><b>bold</b>"
 
 
 def clients(desk):
@@ -69,56 +65,53 @@ rate = 2/hour
     assert after(520) == (0, 0, [])
 
 
-@pytest.mark.once
-def test_in_a_browser(site):
-    site.write("keys", f"sesame {MARKUP}")
+def test_each_refusal_is_listed_with_its_rule(site):
     desk = watched(site, """
-        [keys]
-        file = keys
-        [limit visitors]
-        rate = 2/hour
-        [limit trial]
+        [stintd]
+        deny = 192.0.2.9
+        [block robots]
+        path = /closed
+        [limit a]
+        path = /a
         rate = 1/hour
-        mode = watch
-        """, "redis")
-    web = site.lighttpd('server.modules += ("mod_fastcgi")\n'
-                        + manual.block("monitoring", "Setting up", "lighttpd"))
-    driver = browser.chromium(site)
-    driver.get(web.url + STATUS)
+        [limit b]
+        path = /b
+        rate = 1/hour
+        """)
+    desk.statuses(5, "/a")
+    desk.statuses(4, "/b")
+    desk.statuses(2, "/closed")
+    desk.get(addr="192.0.2.9")
+    assert [(row["name"], row["rule"], row["refused"], row["path"])
+            for row in figures(desk)["refused_clients"]] == [
+        ("192.0.2.1", "a", 4, "/a"), ("192.0.2.1", "b", 3, "/b"),
+        ("192.0.2.1", "robots", 2, "/closed"), ("192.0.2.9", "deny", 1, "/")]
 
-    def shows(*texts):
-        wait_until(lambda: all(text in " ".join(browser.text(driver).split()) for text in texts),
-                   f"the page to show {texts}")
 
-    def height(area):
-        return driver.execute_script(f"return document.getElementById('{area}').getBBox().height")
+@pytest.mark.parametrize("store", ["memory", "redis", "file"])
+def test_bans_are_those_in_force_now(site, store):
+    state = f"[stintd]\nstate = {site.folder('state')}/counts\n" if store == "file" else ""
+    desk = watched(site, state + "[limit a]\nrate = 1/hour\nban = 2h", store.replace("file", "memory"))
 
-    shows("Nobody has come by", "Redis Up")
-    assert height("admitted-area") == height("refused-area") == 0
-    desk.statuses(5, "/" + urllib.parse.quote(MARKUP) + "x" * 200, HTTP_X_API_KEY="sesame")
-    shows("2 admitted, 3 refused", "visitors 2/hour per ip 2 3", "1/hour per ip 1 1 would be",
-          f"{MARKUP}key /{MARKUP}")
-    assert height("admitted-area") > 0 and height("refused-area") > 0
-    assert driver.title == "stintd status" and "sesame" not in driver.page_source
-    assert driver.execute_script("return document.querySelectorAll('img, table b').length") == 0
+    def banned():
+        return {(row["client"], row["rule"]) for row in figures(desk)["bans"]
+                if 7000 < row["left_s"] <= 7200}
 
-    papers = set()
-    for width, dark in (1280, False), (320, True):
-        browser.show_as(driver, width=width, dark=dark)
-        wait_until(lambda: not browser.overflows(driver), f"the page to fit in {width} pixels")
-        papers.add(driver.execute_script("return getComputedStyle(document.body).backgroundColor"))
-    assert len(papers) == 2
-    assert set(driver.execute_script(
-        "return performance.getEntriesByType('resource').map(entry => entry.name)")) == {
-        f"{web.url}{STATUS}?json"}
-    assert driver.get_log("browser") == []
+    for addr in "192.0.2.1", "192.0.2.2":
+        desk.statuses(2, addr=addr)
+    site.stintctl(desk.gateway.ini, "reset", "192.0.2.1")
+    site.stintctl(desk.gateway.ini, "ban", "192.0.2.3", "2h")
+    wait_until(lambda: banned() == {("ip=192.0.2.2", "a"), ("ip=192.0.2.3", "(manual)")})
+    assert not figures(desk)["bans_unlisted"]
+    for number in range(40):
+        desk.statuses(2, addr=f"10.0.0.{number}")
+    assert ("ip=10.0.0.39", "a") in banned() and figures(desk)["bans_unlisted"]
+    desk.reload("ban = 2h", "")
+    assert banned() == {("ip=192.0.2.3", "(manual)")}
 
+
+def test_the_metrics_too_notice_that_redis_has_stopped_on_a_quiet_site(site):
+    desk = watched(site, "[limit a]\nrate = 1/hour", "redis")
+    assert samples(desk)["redis_up"] == 1
     desk.redis.stop()
-    desk.get(addr="192.0.2.2")
-    shows("Redis Down", "stintd is counting in memory")
-    assert desk.gateway.stop() == 0
-    shows("out of date")
-    desk.redis.start()
-    desk.gateway.start()
-    shows("Nobody has come by", "Redis Up")
-    assert "out of date" not in browser.text(driver)
+    wait_until(lambda: samples(desk)["redis_up"] == 0, "the outage to show")

@@ -55,7 +55,7 @@ def test_crawlers_fill_their_share_and_a_person_gets_past_them(site, name):
     for n in range(6):
         begin(desk, costly, n, addr=f"10.0.1.{n}", **served)
     refused = desk.get(costly, headers=HTML, **served)
-    assert (refused.status, refused.headers["Refresh"]) == (429, "1")
+    assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
     assert f"{name}-crawlers" in refused.text
     assert desk.get(cheap, **served).status == 200
     assert desk.get(costly, headers=cookie_of(refused), **served).status == 200

@@ -40,7 +40,7 @@ def test_a_visitor_climbs_past_a_flood_and_the_administrator_sees_it(site):
     flood = Flood(site, gateway)
 
     first = flood.refusal()
-    assert (first.headers["Refresh"], first.headers["Cache-Control"]) == ("1; url=/search",
+    assert (first.headers["Refresh"], first.headers["Cache-Control"]) == ("1; url=./search",
                                                                           "no-store")
     assert button_of(first) is None and "X-RateLimit-Limit" not in first.headers
     cookie, second = flood.button()
