@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+#include <apr_lib.h>
+
 #define DEFAULT_SOCKET RUNSTATEDIR "/stintd/stintd.sock"
 #define VISIT_KEY "mod_stintd"
 #define USUAL_ANSWER_SIZE 2048
@@ -88,10 +90,42 @@ static bool ask(struct visit *visit, request_rec *r, enum module_question questi
     return verdict != VERDICT_MALFORMED || place_of(r)->on_failure != ON_FAILURE_DENY;
 }
 
-static bool is_daemons_variable(const char *name)
+/* A proxied application gets no variables, and suexec strips ours, so each is a header too. */
+static const struct identity {
+    const char *variable, *header;
+} identities[] = {{"STINTD_KEY_NAME", "Stintd-Key-Name"}, {"STINTD_PLAN", "Stintd-Plan"}, {NULL}};
+
+/* Applications read any punctuation in a header's name as an underscore. */
+static bool reads_as(const char *name, const char *variable)
+{
+    for (; *name != '\0'; name++, variable++)
+        if ((apr_isalnum(*name) ? apr_toupper(*name) : '_') != *variable)
+            return false;
+    return *variable == '\0';
+}
+
+static bool names_identity(const char *name)
 {
     name = stintd_bare_name(name);
-    return strcasecmp(name, "STINTD_KEY_NAME") == 0 || strcasecmp(name, "STINTD_PLAN") == 0;
+    if (strncmp(name, "HTTP_", 5) == 0)
+        name += 5;
+    for (const struct identity *at = identities; at->variable != NULL; at++)
+        if (reads_as(name, at->variable))
+            return true;
+    return false;
+}
+
+static void remove_identity(apr_table_t *table)
+{
+    const apr_array_header_t *all = apr_table_elts(table);
+
+    for (int i = 0; i < all->nelts;) {
+        const char *name = APR_ARRAY_IDX(all, i, apr_table_entry_t).key;
+        if (name != NULL && names_identity(name))
+            apr_table_unset(table, name);
+        else
+            i++;
+    }
 }
 
 static int set_variable(void *table, const char *name, const char *value)
@@ -100,19 +134,18 @@ static int set_variable(void *table, const char *name, const char *value)
     return 1;
 }
 
-/* A page trusts these, so none may come from SetEnv or a rewrite, even while the daemon is down. */
+/* A page trusts these, so none may come from the client or SetEnv, even while the daemon is down.
+ */
 static void set_variables(const struct visit *visit, request_rec *r)
 {
-    const apr_array_header_t *all = apr_table_elts(r->subprocess_env);
-
-    for (int i = 0; i < all->nelts;) {
-        const char *name = APR_ARRAY_IDX(all, i, apr_table_entry_t).key;
-        if (name != NULL && is_daemons_variable(name))
-            apr_table_unset(r->subprocess_env, name);
-        else
-            i++;
-    }
+    remove_identity(r->subprocess_env);
+    remove_identity(r->headers_in);
     apr_table_do(set_variable, r->subprocess_env, visit->variables, NULL);
+    for (const struct identity *at = identities; at->variable != NULL; at++) {
+        const char *value = apr_table_get(visit->variables, at->variable);
+        if (value != NULL)
+            apr_table_setn(r->headers_in, at->header, value);
+    }
 }
 
 /* Wrong passwords never reach a handler, so the daemon is asked before Apache checks one. After a
