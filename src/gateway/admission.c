@@ -58,6 +58,8 @@ enum step step_plan(struct request *request)
 
     if (overrides == NULL)
         return STEP_WAIT;
+    if (request->conf->shield_count > 0 && shield_takes_button(request))
+        return answer_decision(request);
     const bool goes_on = admit_plan(admission, overrides);
     if (admission->block != NULL && (goes_on || admission->decision.kind == DECISION_BLOCKED)) {
         request_log_block(request);

@@ -56,17 +56,29 @@ static struct shield_call *begin_call(struct request *request)
     return call;
 }
 
+/* A waiter holds one of Apache's workers, so the overloaded shields share what the limits leave. */
+static int64_t waiters_max_for(const struct shield_call *call)
+{
+    const struct gateway *gateway = call->request->gateway;
+    const int workers = call->request->admission.question.workers;
+    int64_t sharing = 1;
+
+    if (workers == 0)
+        return INT64_MAX;
+    for (size_t i = 0; i < gateway->shields->count; i++) {
+        const struct shield *other = gateway->shields->rows[i].shield;
+        sharing += other != &call->live->shield && other->overloaded && !other->watch;
+    }
+    return max64(1, waiters_room(&gateway->waiters, workers) / sharing);
+}
+
 static void arrive(struct shield_call *call)
 {
     const struct admission *admission = &call->request->admission;
     struct shield *shield = &call->live->shield;
     const int64_t now_us = clock_steady_us();
 
-    /* A waiter holds one of Apache's workers, as those of the limits do. */
-    shield->waiters_max =
-        admission->question.workers == 0
-            ? INT64_MAX
-            : max64(1, waiters_room(&call->request->gateway->waiters, admission->question.workers));
+    shield->waiters_max = waiters_max_for(call);
     call->ticket = visit_ticket(&call->visit, admission, now_us);
     call->ticket.cls = classes_find(
         &shield->classes, &call->visit.address, true,
@@ -98,6 +110,24 @@ static enum step refuse(struct shield_call *call)
     return answer_decision(request);
 }
 
+bool shield_takes_button(struct request *request)
+{
+    struct admission *admission = &request->admission;
+    const struct shield_keys *keys = &request->gateway->shields->keys;
+    struct visit *visit =
+        visit_is_button(admission) ? arena_alloc(&request->vars.arena, sizeof *visit) : NULL;
+
+    if (visit == NULL)
+        return false;
+    /* All shields share the cookie, so any of them may confirm it. */
+    admission->shield = visit_shield(&admission->facts);
+    if (admission->shield == NULL)
+        admission->shield = request->conf->shields;
+    visit_read(visit, &admission->facts, keys);
+    visit_confirm(visit, admission, &keys->current);
+    return true;
+}
+
 enum step step_shield(struct request *request)
 {
     struct admission *admission = &request->admission;
@@ -105,12 +135,9 @@ enum step step_shield(struct request *request)
     const enum step next = admission->admitted ? STEP_SERVE : STEP_SLOTS;
     struct shield_call *call = request->shield;
 
-    if (call == NULL) {
-        if (admission->shield == NULL || (call = request->shield = begin_call(request)) == NULL)
-            return next;
-        if (visit_confirm(&call->visit, admission, &shields->keys.current))
-            return answer_decision(request);
-    }
+    if (call == NULL &&
+        (admission->shield == NULL || (call = request->shield = begin_call(request)) == NULL))
+        return next;
     if (call->ticket.state == TICKET_UNUSED && !shield_find_login(shields, call))
         return STEP_WAIT;
     if (request->front == NULL)

@@ -10,6 +10,7 @@
 
 #define SHIELD_STORE_KEY_SIZE 256
 #define LOGIN_WRITES_MAX 32
+#define LOGIN_BUCKETS 1024
 
 struct gateway;
 struct request;
@@ -43,7 +44,8 @@ struct shields {
     bool key_sync_begun;
     int64_t key_sync_at_ms;
     struct logins logins;
-    int64_t lookups_left; /* in this second */
+    int64_t lookups_left;                   /* in this second */
+    int64_t logins_drain_ms[LOGIN_BUCKETS]; /* leaky buckets, by a hash of the client's address */
 };
 
 /* One request's part. It lies in the request's arena. */
@@ -81,6 +83,9 @@ void shield_note_set_cookie(struct request *request, struct span field);
 /* shield.c */
 /* A scheduler's `on_decided`. */
 void shield_wake_waiter(struct ticket *ticket);
+/* If it is a press of the button, makes its decision. That comes before all rules, since one about
+ * POSTs would shut visitors out, and the press reaches no page. The request's conf has a shield. */
+bool shield_takes_button(struct request *request);
 /* Whether the request needs a slot of its shield, and has none. */
 bool shield_must_ask(const struct request *request);
 /* Gives up the slot, or the place in the queue. The time is learnt only if the page `ran` to its

@@ -17,6 +17,9 @@
 
 #define VERSION_MARK "1"
 #define KEY_SYNC_MS (10 * SECOND_MS)
+/* One address may store 30 logins at once, and 30 more an hour. */
+#define LOGIN_COSTS_MS (2 * MINUTE_MS)
+#define LOGIN_BURST_MS HOUR_MS
 
 static void use_secret(struct shields *shields, const char *secret, bool keep_previous)
 {
@@ -124,6 +127,20 @@ bool shield_find_login(struct shields *shields, struct shield_call *call)
     return get->outcome != STORE_PENDING;
 }
 
+/* Logins outlast counts and bans in the store, so one client must not fill it with them. */
+static bool may_store_login(struct shields *shields, uint64_t client)
+{
+    int64_t *drain_ms =
+        &shields->logins_drain_ms[siphash(shields->seed, &client, sizeof client) % LOGIN_BUCKETS];
+    const int64_t now_ms = clock_steady_ms();
+    const int64_t next_ms = max64(*drain_ms, now_ms) + LOGIN_COSTS_MS;
+
+    if (next_ms > now_ms + LOGIN_BURST_MS)
+        return false;
+    *drain_ms = next_ms;
+    return true;
+}
+
 void shield_note_set_cookie(struct request *request, struct span field)
 {
     struct shields *shields = request->gateway->shields;
@@ -135,7 +152,9 @@ void shield_note_set_cookie(struct request *request, struct span field)
     if (id == 0)
         return;
     logins_note(&shields->logins, id, LOGIN_SEEN, clock_steady_ms());
-    /* If all are under way, only this gateway knows of the login. */
+    /* Past that, or if all writes are under way, only this gateway knows of the login. */
+    if (!may_store_login(shields, request->client))
+        return;
     for (size_t i = 0; i < LOGIN_WRITES_MAX; i++) {
         struct keyed_operation *write = &shields->login_writes[i];
         if (write->operation.outcome != STORE_PENDING) {

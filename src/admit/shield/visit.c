@@ -21,6 +21,14 @@ static const char *or_empty(const char *text)
     return text != NULL ? text : "";
 }
 
+/* Apache runs an error page as a GET. */
+static const char *method_of(const struct vars *vars)
+{
+    const char *first = vars_get(vars, "REDIRECT_REQUEST_METHOD");
+
+    return first != NULL ? first : or_empty(vars_get(vars, "REQUEST_METHOD"));
+}
+
 const struct shield_conf *visit_shield(struct facts *facts)
 {
     const struct conf *conf = facts->conf;
@@ -36,14 +44,11 @@ void visit_read(struct visit *visit, struct facts *facts, const struct shield_ke
     const struct paths *paths = &facts->paths;
     const char *cookies = vars_filled(facts->vars, "HTTP_COOKIE");
     const char *user = facts_variable(facts, "REMOTE_USER");
-    /* Apache runs an error page as a GET. */
-    const char *first_method = vars_get(facts->vars, "REDIRECT_REQUEST_METHOD");
     const bool rewritten = strcmp(paths->served, paths->requested) != 0;
 
     visit->address = (struct page_address){
         .host = facts_true_host(facts),
-        .method =
-            first_method != NULL ? first_method : or_empty(vars_get(facts->vars, "REQUEST_METHOD")),
+        .method = method_of(facts->vars),
         .path = paths->requested,
         .query = or_empty(vars_get(facts->vars, "QUERY_STRING")),
         .script = rewritten ? or_empty(vars_get(facts->vars, "SCRIPT_NAME")) : ""};
@@ -159,13 +164,22 @@ static const char *find_token(const struct vars *vars)
     return last != NULL && text_starts(last + 1, start) ? last + sizeof start : NULL;
 }
 
-bool visit_confirm(struct visit *visit, struct admission *admission, const struct shield_key *key)
+bool visit_is_button(const struct admission *admission)
+{
+    const struct question *question = &admission->question;
+    const struct vars *vars = admission->facts.vars;
+
+    return (question->kind == QUESTION_FORWARD ||
+            (question->from_module && question->kind != QUESTION_PASSWORD)) &&
+           strcmp(method_of(vars), "POST") == 0 && find_token(vars) != NULL &&
+           !vars_announce_body(vars);
+}
+
+void visit_confirm(struct visit *visit, struct admission *admission, const struct shield_key *key)
 {
     const struct facts *facts = &admission->facts;
-    const char *token = strcmp(visit->address.method, "POST") == 0 ? find_token(facts->vars) : NULL;
+    const char *token = find_token(facts->vars);
 
-    if (token == NULL || vars_announce_body(facts->vars))
-        return false;
     /* With a token that is no good, the page is asked for again, and offers a new one. */
     if (visit->has_cookie &&
         shield_token_valid(key, &visit->cookie, span_of(token), facts->now_ms)) {
@@ -176,7 +190,6 @@ bool visit_confirm(struct visit *visit, struct admission *admission, const struc
                                             .status = 303,
                                             .rule = admission->shield->name,
                                             .shield = &visit->answer};
-    return true;
 }
 
 /* A reload names the page itself as its referrer. */

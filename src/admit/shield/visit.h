@@ -52,8 +52,10 @@ enum rank visit_rank(const struct visit *visit);
 struct ticket visit_ticket(const struct visit *visit, const struct admission *admission,
                            int64_t now_us);
 
-/* Whether it is the button's empty POST. If so, its decision is a redirect to the page. */
-bool visit_confirm(struct visit *visit, struct admission *admission, const struct shield_key *key);
+/* Whether it is the button's empty POST, from a front that can show the button. */
+bool visit_is_button(const struct admission *admission);
+/* For such a request: makes its decision a redirect to the page. */
+void visit_confirm(struct visit *visit, struct admission *admission, const struct shield_key *key);
 /* Makes the decision a refusal. A visitor without a cookie gets one with the id `fresh`. */
 void visit_refuse(struct visit *visit, struct admission *admission, const struct ticket *ticket,
                   const struct shield_key *key, uint64_t fresh);
