@@ -28,6 +28,7 @@ nodist_libstintd_a_SOURCES = embedded/script.c embedded/refusal.c embedded/statu
 nodist_libstintd_a_SOURCES += embedded/head.c
 nodist_libstintd_a_SOURCES += embedded/read_clock.c embedded/set_override.c
 nodist_libstintd_a_SOURCES += embedded/find_keys.c embedded/edit_keys.c
+nodist_libstintd_a_SOURCES += embedded/add_usage.c embedded/grant.c
 CLEANFILES = $(nodist_libstintd_a_SOURCES)
 
 # In the order in which they make up the script.
@@ -46,6 +47,11 @@ embedded/find_keys.c: $(lua)/find_keys.lua
 	$(AM_V_GEN)$(embed) embedded_find_keys_lua $(lua)/find_keys.lua >$@.new && mv $@.new $@
 embedded/edit_keys.c: $(lua)/edit_keys.lua
 	$(AM_V_GEN)$(embed) embedded_edit_keys_lua $(lua)/edit_keys.lua >$@.new && mv $@.new $@
+embedded/add_usage.c: $(lua)/add_usage.lua
+	$(AM_V_GEN)$(embed) embedded_add_usage_lua $(lua)/add_usage.lua >$@.new && mv $@.new $@
+grant_parts = $(lua)/prelude.lua $(lua)/fixed_window.lua $(lua)/grant.lua
+embedded/grant.c: $(grant_parts)
+	$(AM_V_GEN)$(embed) embedded_grant_lua $(grant_parts) >$@.new && mv $@.new $@
 embedded/refusal.c: $(srcdir)/www/refusal.html
 	$(AM_V_GEN)$(embed) embedded_refusal_html $(srcdir)/www/refusal.html >$@.new && mv $@.new $@
 embedded/head.c: $(srcdir)/www/head.html

@@ -279,12 +279,13 @@ static struct decision refusal_by(const struct counter *over)
                              .counter = over};
 }
 
-struct decision admit_cap_refusal(const struct admission *admission, const struct limit *limit,
+struct decision admit_cap_refusal(const struct admission *admission, const struct claim *claim,
                                   bool guard)
 {
-    const char *rate =
-        guard ? NULL
-              : arena_printf(&admission->facts.vars->arena, "%" PRId64 "-at-once", limit->running);
+    const struct limit *limit = claim->limit;
+    const char *rate = guard ? NULL
+                             : arena_printf(&admission->facts.vars->arena, "%" PRId64 "-at-once",
+                                            claim_running(claim));
 
     return (struct decision){.kind = DECISION_CAP,
                              .status = (int)limit->status,

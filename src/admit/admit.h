@@ -52,7 +52,7 @@ bool admit_finish(struct admission *admission);
 bool admit_refuse(struct admission *admission, enum decision_kind kind, int status,
                   const char *cause);
 /* No slot of this limit is free: a refusal with Retry-After: 1. `guard` is for `count = status`. */
-struct decision admit_cap_refusal(const struct admission *admission, const struct limit *limit,
+struct decision admit_cap_refusal(const struct admission *admission, const struct claim *claim,
                                   bool guard);
 
 enum exemption admit_exemption(const struct admission *admission, const struct limit *limit);

@@ -18,7 +18,15 @@ enum action {
     ACTION_CHARGE, /* if every counter has room */
     ACTION_CHECK,  /* it must have room, but is not charged */
     ACTION_FORCE,  /* charged, with room or without; its wait is 0 */
+    ACTION_GRANT,  /* given `cost` more units, which may be 0; this fills in `balance` */
     ACTION_PEEK    /* only read. It is for all of a query or none: see limit_query_make_peek */
+};
+
+/* What a counter really holds, which `remaining` does not show past the quota. */
+struct balance {
+    int64_t used;
+    int64_t granted; /* beyond the quota, in this window */
+    int64_t given;   /* just now */
 };
 
 /* One rate of one limit, or its ban, for one client. */
@@ -33,6 +41,7 @@ struct counter {
     bool is_ban, ban_begins; /* the latter: with this request */
     bool logged_in;          /* the answer sets its limit's `login_cookie` */
     struct limit_result result;
+    struct balance *balance; /* stintctl's, or NULL */
 };
 
 enum verdict { VERDICT_PENDING, VERDICT_PASS, VERDICT_REFUSE, VERDICT_UNAVAILABLE };

@@ -62,8 +62,9 @@ static bool start_claim(struct facts *facts, const struct limit *limit, struct c
         return false;
     claim->quota = limit_quota(limit, limit->plan_count ? facts_key_for_rule(facts)->plan : NULL);
     if (claim->quota->rates.count == 0) {
-        /* rate.PLAN = unlimited exempts a plan from `running` too. */
-        if (limit->running == 0 || (claim->quota->plan != NULL && claim->quota->has_rates))
+        /* rate.PLAN = unlimited exempts a plan from `running` too, unless it has its own. */
+        if (limit->running == 0 ||
+            (claim->quota->plan != NULL && claim->quota->has_rates && claim->quota->running == 0))
             return false;
         claim->cost = 0;
     }
@@ -84,4 +85,32 @@ size_t policy_claims(struct facts *facts, const struct limit *limit,
         claims[i] = claim;
     }
     return count;
+}
+
+static bool can_set_price(const struct limit *limit)
+{
+    for (size_t i = 0; i < limit->per.count; i++)
+        if (limit->per.items[i].kind == SOURCE_KEY)
+            return limit->count == COUNT_REQUESTS || limit_counts_status(limit, 200);
+    return false;
+}
+
+struct price policy_price(struct facts *facts)
+{
+    const struct conf *conf = facts->conf;
+    struct price price = {NULL, 1};
+    int64_t longest_ms = 0;
+
+    for (const struct limit *limit = conf->limits; limit < conf->limits + conf->limit_count;
+         limit++) {
+        const int64_t window_ms = can_set_price(limit) ? limit_longest_window_ms(limit) : 0;
+        if (window_ms == 0 || window_ms < longest_ms ||
+            !conditions_hold(facts, &limit->conditions, MATCH_WIDELY))
+            continue;
+        const int64_t cost = cost_of(facts, limit);
+        if (window_ms > longest_ms || cost > price.cost)
+            price = (struct price){limit, cost};
+        longest_ms = window_ms;
+    }
+    return price;
 }

@@ -18,6 +18,12 @@ struct claim {
     bool checks_ban;   /* though it has no cost */
 };
 
+/* What a request adds to the `cost` of its key's usage, and the limit that says so, or NULL. */
+struct price {
+    const struct limit *limit;
+    int64_t cost;
+};
+
 /* The first that matches, or NULL. */
 const struct handler *policy_handler(struct facts *facts);
 const struct handler *policy_builtin(struct facts *facts);
@@ -25,5 +31,14 @@ const struct handler *policy_builtin(struct facts *facts);
  * more than one only if parsers differ on who the client is. */
 size_t policy_claims(struct facts *facts, const struct limit *limit,
                      struct claim claims[CLIENT_NAMES_MAX]);
+/* By the limit per key that applies and has the longest window, whatever the plan. Limits on time
+ * or on failures are left out. With no such limit the cost is 1. */
+struct price policy_price(struct facts *facts);
+
+/* How many of the claim's client may run at once. */
+static inline int64_t claim_running(const struct claim *claim)
+{
+    return claim->quota->running > 0 ? claim->quota->running : claim->limit->running;
+}
 
 #endif

@@ -38,8 +38,8 @@ static void choose_command(struct ctl *ctl)
         if (strcmp(commands[i]->name, nearest.typed) == 0)
             ctl->command = commands[i];
     }
-    if (strcmp(nearest.typed, "unban") == 0 || strcmp(nearest.typed, "unblock") == 0)
-        nearest.best = reset_command.name;
+    if (strcmp(nearest.typed, "unblock") == 0)
+        nearest.best = unban_command.name;
     if (ctl->command == NULL && nearest.best != NULL)
         ctl_misuse(ctl, "unknown command \"%s\"; did you mean \"%s\"?", nearest.typed,
                    nearest.best);

@@ -98,12 +98,14 @@ static void complete_ban(struct loader *loader, const struct section *section)
 
 void check_defences(struct loader *loader, const struct section *section, bool has_rates)
 {
-    static const char *const need_a_rate[] = {"algorithm", "align", "burst",
-                                              "cost",      "count", "ban"};
+    static const char *const need_a_rate[] = {"algorithm", "align", "burst", "cost",
+                                              "count",     "ban",   "warn"};
     const struct limit *limit = section->object;
 
     for (size_t i = 0; !has_rates && limit->running > 0 && i < COUNT_OF(need_a_rate); i++)
         check_stem_unused(loader, section, need_a_rate[i], "without a rate");
+    if (limit->algorithm == LEAKY_BUCKET)
+        check_unused(loader, section, "warn", "for leaky-bucket, which has no quota to use up");
     check_queue(loader, section);
     check_count(loader, section);
     if (limit->ban_ms > 0)

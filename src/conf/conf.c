@@ -211,6 +211,20 @@ bool limit_counts_status(const struct limit *limit, int status)
            (limit->statuses[status / 8] >> status % 8 & 1);
 }
 
+int64_t limit_longest_window_ms(const struct limit *limit)
+{
+    int64_t longest_ms = 0;
+
+    for (size_t plan = 0; plan <= limit->plan_count; plan++) {
+        const struct quota *quota = plan < limit->plan_count ? &limit->plans[plan] : &limit->usual;
+        for (size_t i = 0; i < quota->rates.count; i++) {
+            const int64_t window_ms = quota->rates.items[i].window_ms;
+            longest_ms = max64(longest_ms, window_ms == WINDOW_MONTH ? 31 * DAY_MS : window_ms);
+        }
+    }
+    return longest_ms;
+}
+
 const struct quota *limit_quota(const struct limit *limit, const char *plan)
 {
     for (size_t i = 0; plan != NULL && i < limit->plan_count; i++)

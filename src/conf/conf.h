@@ -108,6 +108,7 @@ struct quota {
     bool has_rates;
     int64_t burst; /* 0: as much as the rate */
     bool burst_is_time;
+    int64_t running;      /* the plan's own cap, or 0 for the limit's */
     struct rate ban_rate; /* the first rate, over the length of a ban */
 };
 
@@ -135,6 +136,7 @@ struct limit {
     int count;
     uint8_t statuses[STATUS_END / 8]; /* a bit for each that `count = status` charges */
     struct strings login_cookies;     /* globs; an answer that sets one is not charged */
+    int64_t warn_percent;             /* or 0 */
     int64_t ban_ms;
     /* A ban is counted as a fixed window that is used up at once; this is its limit, or NULL. */
     struct limit *ban;
@@ -230,6 +232,9 @@ struct conf {
     struct redis_conf redis;
     struct sources key_sources;
     int key_store;
+    bool usage;
+    bool has_warnings; /* a limit has `warn` */
+    const char *usage_folder;
     const char *key_name_header, *key_plan_header;
     const char *key_file;    /* NULL if the keys are in Redis */
     struct keyring *keyring; /* NULL without a key file */
@@ -282,6 +287,8 @@ bool conf_runs_cgi(const struct conf *conf);
 /* False also if TLS is on, since its files may have changed. */
 bool redis_conf_equal(const struct redis_conf *a, const struct redis_conf *b);
 bool limit_counts_status(const struct limit *limit, int status);
+/* Of any plan, with a month as 31 days; 0 if it has no rate. */
+int64_t limit_longest_window_ms(const struct limit *limit);
 /* `plan` may be NULL. */
 const struct quota *limit_quota(const struct limit *limit, const char *plan);
 

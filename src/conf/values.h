@@ -61,11 +61,14 @@ void parse_per(struct setting *setting);
 void parse_key_sources(struct setting *setting);
 void parse_rates(struct setting *setting);
 void parse_burst(struct setting *setting);
+void parse_plan_running(struct setting *setting);
+void parse_warn(struct setting *setting);
 void parse_count(struct setting *setting);
 void parse_cost(struct setting *setting);
 
 /* values_keys.c */
 void parse_key_store(struct setting *setting);
+void parse_usage(struct setting *setting);
 void parse_key_file(struct setting *setting);
 void parse_key_state(struct setting *setting);
 void parse_answer_header(struct setting *setting);

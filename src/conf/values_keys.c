@@ -39,6 +39,19 @@ void parse_key_file(struct setting *setting)
         conf->keyring = setting_data_file(setting, DATA_KEYS, name)->keyring;
 }
 
+void parse_usage(struct setting *setting)
+{
+    const struct conf *conf = setting->loader->conf;
+
+    parse_switch(setting);
+    if (conf->usage && section_entry(setting->section, "file") == NULL &&
+        !keys_are_in_redis(setting))
+        setting_error(setting, NULL, NEEDS_KEYS);
+    else if (conf->usage && !conf_shares_counts(conf))
+        setting_error(setting, NULL,
+                      "needs a [redis] section, or state in [stintd], to keep it in");
+}
+
 void parse_key_state(struct setting *setting)
 {
     if (!conf_lists_keys(setting->loader->conf))

@@ -170,6 +170,28 @@ void parse_burst(struct setting *setting)
         setting_error(setting, NULL, "is too short or too long");
 }
 
+void parse_plan_running(struct setting *setting)
+{
+    struct quota *quota = quota_of(setting);
+    if (quota == NULL)
+        return;
+    setting->field = &quota->running;
+    parse_number(setting);
+    if (section_entry(setting->section, "running") == NULL)
+        setting_error(setting, NULL, "needs running too, for clients with another plan or none");
+}
+
+void parse_warn(struct setting *setting)
+{
+    const size_t digits = strspn(setting->value, TEXT_DIGITS);
+    int64_t *percent = setting->field;
+
+    if (!units_number((struct span){setting->value, digits}, percent) || *percent < 1 ||
+        *percent > 100 || !span_is(span_trim(span_of(setting->value + digits)), "%"))
+        setting_error(setting, NULL, "is not a share from 1%% to 100%%, such as 80%%");
+    setting->loader->conf->has_warnings = true;
+}
+
 void parse_cost(struct setting *setting)
 {
     struct limit *limit = setting->section->object;

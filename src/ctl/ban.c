@@ -21,8 +21,8 @@ static bool warn_of_stronger(struct admin_store *store, const struct who *who,
     const bool well = admin_store_overrides(store, &list);
     for (size_t i = 0; well && i < list.count; i++)
         if (list.items[i].kind == OVERRIDE_BAN && who_is_under(who, &list.items[i]))
-            ctl_warn("%s is banned until %s, and a ban comes first; reset it, then allow again",
-                     list.items[i].client, units_format_time(list.items[i].ends_ms, until));
+            ctl_warn("%s is banned until %s, and a ban comes first; unban it", list.items[i].client,
+                     units_format_time(list.items[i].ends_ms, until));
     overrides_free(&list);
     return well;
 }
@@ -70,7 +70,7 @@ static enum ctl_status allow(struct ctl *ctl)
 }
 
 #define OVERRIDE_HELP                                                                              \
-    "Every gateway feels it within a second. To end it early, use reset.\n\n"                      \
+    "Every gateway feels it within a second. To end it early, use unban or reset.\n\n"             \
     "CLIENT is an address, a network, a name from the key file, or key:KEY. One IPv6 address\n"    \
     "stands for its /64. FOR is a duration such as 30min, 2h or 7days.\n"
 

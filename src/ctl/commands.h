@@ -13,11 +13,14 @@
     X(bans) \
     X(reset) \
     X(ban) \
+    X(unban) \
     X(allow) \
+    X(grant) \
     X(stats) \
     X(shield) \
     X(reload) \
     X(key) \
+    X(usage) \
     X(networks) \
     X(replay) \
     X(suggest) \

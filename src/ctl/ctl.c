@@ -208,3 +208,19 @@ const char *ctl_lacks(const struct ctl *ctl, const char *setting)
             return ctl->conf->lacking.items[i].value;
     return NULL;
 }
+
+const struct limit *ctl_find_limit(struct ctl *ctl, const char *name)
+{
+    struct nearest nearest = {.typed = name};
+
+    for (size_t i = 0; i < ctl->conf->limit_count; i++) {
+        if (span_is(span_of(name), ctl->conf->limits[i].name))
+            return &ctl->conf->limits[i];
+        nearest_offer(&nearest, ctl->conf->limits[i].name);
+    }
+    if (nearest.best != NULL)
+        ctl_misuse(ctl, "there is no [limit %s]; did you mean \"%s\"?", name, nearest.best);
+    else
+        ctl_misuse(ctl, "there is no [limit %s]", name);
+    return NULL;
+}

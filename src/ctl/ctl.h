@@ -44,6 +44,8 @@ bool ctl_load_for(struct ctl *ctl, enum conf_role role);
 void ctl_load_into(struct ctl *ctl, enum conf_role role, struct report *report);
 /* The unset variable for which a secret setting, such as "password", holds a stand-in; or NULL. */
 const char *ctl_lacks(const struct ctl *ctl, const char *setting);
+/* After ctl_load. NULL, after the usage, if there is no such limit. */
+const struct limit *ctl_find_limit(struct ctl *ctl, const char *name);
 
 /* Each says what is wrong, also as the "error" of the JSON, and returns the exit code. */
 enum ctl_status ctl_fail(struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);

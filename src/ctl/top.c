@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "ctl/commands.h"
 #include "ctl/live/survey.h"
@@ -82,22 +81,6 @@ static void print(struct ctl *ctl, const struct ranking *ranking)
     text_table_print(&table, "clients", "Nobody has used anything.");
 }
 
-static bool limit_exists(struct ctl *ctl, const char *name)
-{
-    struct nearest nearest = {.typed = name};
-
-    for (size_t i = 0; i < ctl->conf->limit_count; i++) {
-        if (strcasecmp(ctl->conf->limits[i].name, name) == 0)
-            return true;
-        nearest_offer(&nearest, ctl->conf->limits[i].name);
-    }
-    if (nearest.best != NULL)
-        ctl_misuse(ctl, "there is no [limit %s]; did you mean \"%s\"?", name, nearest.best);
-    else
-        ctl_misuse(ctl, "there is no [limit %s]", name);
-    return false;
-}
-
 static enum ctl_status run(struct ctl *ctl)
 {
     struct admin_store store;
@@ -111,7 +94,7 @@ static enum ctl_status run(struct ctl *ctl)
         return CTL_USAGE;
     if (!ctl_load(ctl))
         return CTL_FINDING;
-    if (survey.limit != NULL && !limit_exists(ctl, survey.limit))
+    if (survey.limit != NULL && ctl_find_limit(ctl, survey.limit) == NULL)
         return CTL_USAGE;
     ranking.most = (size_t)most;
     ranking.rows = ctl_must(arena_alloc(&ctl->arena, ranking.most * sizeof *ranking.rows));

@@ -134,26 +134,49 @@ static void list_keys(struct command *command)
         SAY(command, "ok %" PRIu64 "\n", scan.cursor);
 }
 
-/* Only a counter of the running rules is read, since the algorithms trust their figures. */
-static void peek(struct command *command)
+/* Only a counter of the running rules is used, since the algorithms trust their figures. The
+ * command has its quota and `extra` as the second and third numbers. */
+static struct limit_query find_counter(struct command *command, struct arena *arena)
 {
-    struct arena arena = {0};
     const struct limit_query known =
-        key_name_counters(gateway_conf(command->daemon->gateway), &arena, command->text, NULL);
-    struct limit_query one = {0};
+        key_name_counters(gateway_conf(command->daemon->gateway), arena, command->text, NULL);
 
     for (size_t i = 0; i < known.count; i++)
         if (known.counters[i].rate->quota == command->numbers[1] &&
             known.counters[i].extra == command->numbers[2])
-            one = (struct limit_query){.counters = &known.counters[i], .count = 1};
-    if (one.count == 0) {
-        SAY(command, "no it runs other limits than the file has; run stintctl reload\n");
-    } else {
+            return (struct limit_query){.counters = &known.counters[i], .count = 1};
+    SAY(command, "no it runs other limits than the file has; run stintctl reload\n");
+    return (struct limit_query){0};
+}
+
+static void peek(struct command *command)
+{
+    struct arena arena = {0};
+    struct limit_query one = find_counter(command, &arena);
+
+    if (one.count > 0) {
         const struct limit_result *result = &one.counters->result;
         one.counters->cost = max64(min64(command->numbers[0], counter_capacity(one.counters)), 1);
         run(command, &(struct operation){.kind = OP_DECIDE, .query = &one});
         SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", result->now_ms,
             result->wait_ms, result->remaining, result->reset_ms);
+    }
+    arena_free(&arena);
+}
+
+static void grant(struct command *command)
+{
+    struct arena arena = {0};
+    struct limit_query one = find_counter(command, &arena);
+    struct balance balance = {0, 0, 0};
+
+    if (one.count > 0) {
+        one.counters->action = ACTION_GRANT;
+        one.counters->cost = min64(command->numbers[0], QUOTA_MAX);
+        one.counters->balance = &balance;
+        run(command, &(struct operation){.kind = OP_GRANT, .query = &one});
+        SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 "\n", balance.used, balance.granted,
+            balance.given);
     }
     arena_free(&arena);
 }
@@ -200,6 +223,7 @@ static const struct kind {
     {"reload", 0, false, ask_reload},
     {"keys", 1, true, list_keys},
     {"peek", 3, true, peek},
+    {"grant", 3, true, grant},
     {"forget", 0, true, forget},
     {"overrides", 0, true, list_overrides},
     {"override", 1, true, set_override},

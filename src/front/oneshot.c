@@ -150,8 +150,10 @@ struct oneshot *oneshot_new(const char *program)
 static void close_gateway(struct oneshot *oneshot)
 {
     static const struct timeval moment = {0, CHILD_CHECK_MS * 1000L};
-    const int64_t deadline_ms = clock_steady_ms() + 2 * SECOND_MS;
 
+    if (oneshot->gateway != NULL)
+        gateway_settle(oneshot->gateway);
+    const int64_t deadline_ms = clock_steady_ms() + 2 * SECOND_MS;
     while (oneshot->gateway != NULL && !gateway_idle(oneshot->gateway) &&
            clock_steady_ms() < deadline_ms) {
         event_base_loopexit(oneshot->loop, &moment);

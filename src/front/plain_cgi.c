@@ -62,8 +62,6 @@ static void discard_input(struct plain *plain)
     const int64_t deadline_ms = clock_steady_ms() + PROTOCOL_LINGER_MS;
     char bytes[STREAM_CHUNK];
 
-    shutdown(STDOUT_FILENO, SHUT_WR);
-    close(STDOUT_FILENO);
     oneshot_alarm(PROTOCOL_LINGER_MS);
     while (read_input(&plain->exchange, bytes, sizeof bytes) > 0 && clock_steady_ms() < deadline_ms)
         continue;
@@ -79,6 +77,9 @@ int plain_cgi_serve(struct oneshot *oneshot)
         plain.body_left = getenv("HTTP_TRANSFER_ENCODING") != NULL ? LENGTH_UNKNOWN : 0;
     if (!oneshot_serve(oneshot, &plain.exchange))
         return EXIT_FAILURE;
+    /* The client need not wait for what the process still has to do, such as storing usage. */
+    shutdown(STDOUT_FILENO, SHUT_WR);
+    close(STDOUT_FILENO);
     if (plain.body_left != 0)
         discard_input(&plain);
     return EXIT_SUCCESS;

@@ -219,6 +219,7 @@ void server_run(struct server *server)
 {
     log_info("event=started version=%s listen=%s", PACKAGE_VERSION, server->listener.name);
     event_base_dispatch(server->loop);
+    gateway_settle(server->gateway);
     if (server->connections.count > 0)
         log_error("event=cut_off connections=%" PRId64, server->connections.count);
 }

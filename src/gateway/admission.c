@@ -79,7 +79,7 @@ enum step step_plan(struct request *request)
 
 static struct decision cap_refusal(const struct request *request, const struct slot *slot)
 {
-    return admit_cap_refusal(&request->admission, slot->claim->limit, slot->kind == SLOT_GUARD);
+    return admit_cap_refusal(&request->admission, slot->claim, slot->kind == SLOT_GUARD);
 }
 
 /* Apache may have reported the end of the client's last request on a connection that the loop has
@@ -169,7 +169,7 @@ static bool cannot_be_delayed(struct request *request)
 
     if (claim == NULL || request_may_wait(request))
         return false;
-    admission->decision = admit_cap_refusal(admission, claim->limit, true);
+    admission->decision = admit_cap_refusal(admission, claim, true);
     admission->decision.wait_ms = delay_ms;
     return true;
 }
@@ -186,6 +186,8 @@ enum step step_verdict(struct request *request)
         stats_note_verdict(stats, admission,
                            request->asked_us != 0 ? clock_steady_us() - request->asked_us : -1);
         request_log_new_bans(request);
+        if (request->conf->has_warnings)
+            quota_warnings_note(&request->gateway->warnings, &admission->facts, admission->query);
     }
     const bool goes_on = admit_finish(admission);
     if (goes_on && cannot_be_delayed(request))

@@ -44,6 +44,8 @@ enum step answer_decision(struct request *request)
     if (admission->decision.kind == DECISION_STAFF_PAGE)
         return STEP_STAFF_PAGE;
     request_log_decision(request, &admission->decision);
+    if (request->conf->usage)
+        metering_note_decision(request);
     if (admission->admitted)
         stats_note_failure(&gateway->stats, admission, admission->decision.status);
     else

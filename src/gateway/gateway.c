@@ -11,6 +11,8 @@
 #include "gateway/request.h"
 
 #define CLOCK_STEP_MS (2 * SECOND_MS)
+/* Apache kills a CGI program three seconds after its answer. */
+#define SETTLE_WITHIN_MS (2 * SECOND_MS)
 
 static void watch_clock(struct gateway *gateway)
 {
@@ -40,6 +42,13 @@ static bool prepare_key_cache(struct gateway *gateway, const struct conf *conf)
     return conf->key_store != KEY_STORE_REDIS || gateway->key_cache != NULL;
 }
 
+static bool prepare_recorder(struct gateway *gateway, const struct conf *conf)
+{
+    if (conf->usage && gateway->recorder == NULL)
+        gateway->recorder = recorder_new(gateway->loop, gateway->store, &gateway->conf);
+    return !conf->usage || gateway->recorder != NULL;
+}
+
 struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
 {
     struct gateway *gateway = calloc(1, sizeof *gateway);
@@ -55,13 +64,15 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
         task_init(&gateway->tick, loop, tick, gateway);
         task_wake(&gateway->tick);
         gateway->store = store_new(loop, conf);
+        quota_warnings_init(&gateway->warnings, loop, gateway->store);
         gateway->handlers = handlers_new(loop);
         file_watch_init(&gateway->file_watch, loop, &gateway->stats);
         file_watch_follow(&gateway->file_watch, conf);
         if (stats_init(&gateway->stats, conf) &&
             table_init(&gateway->semaphores.table, (size_t)conf->max_requests) &&
             gateway->store != NULL && prepare_key_cache(gateway, conf) &&
-            gateway->handlers != NULL && shields_prepare(gateway, conf, &shields)) {
+            prepare_recorder(gateway, conf) && gateway->handlers != NULL &&
+            shields_prepare(gateway, conf, &shields)) {
             shields_adopt(gateway, conf, shields);
             return gateway;
         }
@@ -79,6 +90,8 @@ void gateway_free(struct gateway *gateway)
     store_free(gateway->store);
     LIST_EACH (at, &gateway->requests)
         request_free(CONTAINER_OF(at, struct request, in_gateway));
+    recorder_free(gateway->recorder);
+    quota_warnings_free(&gateway->warnings);
     key_cache_free(gateway->key_cache);
     shields_free(gateway->shields);
     handlers_free(gateway->handlers);
@@ -97,7 +110,8 @@ bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
     struct shield_row *shields = NULL;
 
     if (!stats_prepare(&rows, conf) || !prepare_key_cache(gateway, conf) ||
-        !shields_prepare(gateway, conf, &shields) || !store_reconfigure(gateway->store, conf)) {
+        !prepare_recorder(gateway, conf) || !shields_prepare(gateway, conf, &shields) ||
+        !store_reconfigure(gateway->store, conf)) {
         stats_rows_free(&rows);
         shields_discard(conf, shields);
         log_error("event=overloaded cause=\"out of memory for the new configuration\"");
@@ -130,6 +144,18 @@ void gateway_wind_down(struct gateway *gateway)
     handlers_wind_down(gateway->handlers);
 }
 
+void gateway_settle(struct gateway *gateway)
+{
+    const int64_t deadline_ms = clock_steady_ms() + SETTLE_WITHIN_MS;
+
+    while (((gateway->recorder != NULL && !recorder_settle(gateway->recorder)) ||
+            !quota_warnings_idle(&gateway->warnings)) &&
+           clock_steady_ms() < deadline_ms) {
+        task_wake_at(&gateway->tick, min64(deadline_ms, clock_steady_ms() + SECOND_MS));
+        event_base_loop(gateway->loop, EVLOOP_ONCE);
+    }
+}
+
 bool gateway_idle(const struct gateway *gateway)
 {
     return gateway->request_count == 0 && !handlers_busy(gateway->handlers);
@@ -146,6 +172,7 @@ struct gauges gateway_gauges(const struct gateway *gateway)
     const struct key_cache_state keys = key_cache_state(gateway->key_cache);
     struct gauges gauges = {.keys_cached = keys.cached,
                             .keys_asked = keys.asked,
+                            .usage_unsent = recorder_unsent(gateway->recorder),
                             .spool_bytes = gateway->spool_budget.used,
                             .memory_bytes = store.memory_bytes,
                             .servers_down = store.servers_down,

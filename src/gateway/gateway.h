@@ -48,6 +48,8 @@ void gateway_write_shields(const struct gateway *gateway, struct json *json);
 bool gateway_describe_visit(struct gateway *gateway, struct vars *vars, struct shield_view *view);
 /* The daemon is stopping: frees the workers that its kept connections hold. */
 void gateway_wind_down(struct gateway *gateway);
+/* Before gateway_free: runs the loop until usage and warnings are stored, for at most 2 s. */
+void gateway_settle(struct gateway *gateway);
 /* Whether no request and no child process is left. */
 bool gateway_idle(const struct gateway *gateway);
 

@@ -30,6 +30,8 @@ void outcome_note_status(struct request *request, int status)
     if (request->status != 0 || request->call_started_ms == 0)
         return;
     request->status = status;
+    if (request->price.limit != NULL)
+        metering_note_status(request, status);
     struct limit_query query = {.count = 0};
     limit_query_for_status(&query, &request->store_call.query, &request->vars.arena, status);
     request->status_charge = charge(request, &query);
@@ -74,6 +76,13 @@ void outcome_note_end(struct request *request)
     slots_release(&request->slots, SLOT_RUNNING);
 }
 
+static void note_warnings(struct request *request, const struct store_call *charged)
+{
+    if (request->conf->has_warnings)
+        quota_warnings_note(&request->gateway->warnings, &request->admission.facts,
+                            &charged->query);
+}
+
 bool outcome_pending(struct request *request)
 {
     if (under_way(request->status_charge))
@@ -81,11 +90,16 @@ bool outcome_pending(struct request *request)
     if (request->status_charge != NULL) {
         slots_learn(&request->slots, &request->status_charge->query, true);
         limit_query_take_readings(&request->store_call.query, &request->status_charge->query);
+        note_warnings(request, request->status_charge);
         request->status_charge = NULL;
     }
     if (request->status != 0 && request->slots.count > 0)
         slots_release(&request->slots, SLOT_GUARD);
-    return under_way(request->time_charge);
+    if (request->time_charge != NULL && !under_way(request->time_charge)) {
+        note_warnings(request, request->time_charge);
+        request->time_charge = NULL;
+    }
+    return request->time_charge != NULL;
 }
 
 bool outcome_must_buffer(const struct request *request)

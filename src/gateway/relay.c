@@ -30,6 +30,8 @@ static bool is_awaited(const struct request *request)
 
 static enum step start_call(struct request *request)
 {
+    if (request->conf->usage)
+        metering_note_run(request);
     request->call_started_ms = clock_steady_ms();
     request->call =
         call_start(request->gateway->handlers, request->conf, request->admission.handler,

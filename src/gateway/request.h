@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "gateway/file_watch.h"
 #include "gateway/gateway.h"
+#include "gateway/quota_warnings.h"
 #include "gateway/shield.h"
 #include "gateway/slots.h"
 #include "gateway/spool.h"
@@ -16,12 +17,15 @@
 #include "stats/stats.h"
 #include "store/keys/cache.h"
 #include "store/store.h"
+#include "store/usage/recorder.h"
 
 struct gateway {
     struct event_base *loop;
     struct conf *conf;
     struct store *store;
     struct key_cache *key_cache; /* NULL until a configuration has its keys in Redis */
+    struct recorder *recorder;   /* NULL until a configuration has usage = yes */
+    struct quota_warnings warnings;
     struct handlers *handlers;
     struct spool_budget spool_budget;
     struct list requests;
@@ -92,6 +96,7 @@ struct request {
     struct key_wait key_wait;
     struct admission admission;
     struct override_wait override_wait;
+    struct price price; /* its limit is NULL unless the usage waits for the status */
     struct slots slots;
     struct shield_call *shield; /* NULL unless it has met one */
     int slot_tries;
@@ -176,6 +181,14 @@ enum spool_result fairness_spill(const struct request *request, struct spool *sp
 
 /* probe.c: queues the answer if it is the probe of stintctl check, and returns whether it is. */
 bool probe_answer(struct request *request);
+
+/* metering.c: for usage = yes. */
+/* The request is passed on to its handler or page. */
+void metering_note_run(struct request *request);
+/* For a request that has a `price`. */
+void metering_note_status(struct request *request, int status);
+/* The gateway answers it itself. */
+void metering_note_decision(struct request *request);
 
 /* outcome.c: the charges and releases that follow from the handler's run. */
 void outcome_note_status(struct request *request, int status);

@@ -27,9 +27,12 @@ struct semaphore {
 static void add(struct slots *slots, struct arena *arena, struct slot slot)
 {
     struct slot *items = arena_grow(arena, slots->items, slots->count, sizeof *items);
+    const struct quota *quota = slot.claim->quota;
+    /* A semaphore has one size, so a plan with a cap of its own has its own semaphore. */
+    const char *plan = slot.kind == SLOT_RUNNING && quota->running > 0 ? quota->plan : "";
 
     slot.key = arena_join(arena, slot.kind == SLOT_GUARD ? "guard:" : "", slot.claim->limit->name,
-                          ":", slot.claim->client, JOIN_END);
+                          ":", plan, ":", slot.claim->client, JOIN_END);
     if (items != NULL) {
         items[slots->count++] = slot;
         slots->items = items;
@@ -148,8 +151,8 @@ static bool attach(struct slot *slot, struct semaphores *semaphores)
     list_init(&slot->in_queue);
     list_init(&slot->in_waiters);
     /* A reload may have changed it. */
-    if (slot->kind == SLOT_RUNNING && semaphore->size != slot->claim->limit->running) {
-        semaphore->size = slot->claim->limit->running;
+    if (slot->kind == SLOT_RUNNING && semaphore->size != claim_running(slot->claim)) {
+        semaphore->size = claim_running(slot->claim);
         admit_waiters(semaphore);
     }
     return true;

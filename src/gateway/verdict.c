@@ -87,8 +87,10 @@ static bool write_pass(struct request *request, const char *first_line, struct b
 enum step step_pass(struct request *request)
 {
     const bool from_module = request->admission.question.from_module;
-    const bool reports = from_module && needs_report(request);
 
+    if (request->conf->usage)
+        metering_note_run(request);
+    const bool reports = from_module && (request->price.limit != NULL || needs_report(request));
     if (!from_module)
         log_unusable_limits(&request->admission);
     request->answer_cut = !write_pass(request,

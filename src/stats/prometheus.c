@@ -125,6 +125,7 @@ static void write_load(struct printer *printer, const struct conf *conf, const s
     gauge(printer, "requests_in_progress", now->in_progress, "Requests in progress or waiting.");
     gauge(printer, "requests_waiting", now->waiting, "Requests in a queue.");
     gauge(printer, "max_requests", conf->max_requests, "The setting max_requests.");
+    gauge(printer, "usage_unsent", now->usage_unsent, "Rows of usage that the store lacks so far.");
     gauge(printer, "spool_bytes", now->spool_bytes, "Bodies and answers held in files.");
     gauge(printer, "max_spool_bytes", conf->max_spool, "The setting max_spool.");
     gauge(printer, "memory_bytes", now->memory_bytes, "Memory taken by counts in this process.");

@@ -76,6 +76,7 @@ struct stats {
 /* The state of this moment. */
 struct gauges {
     int64_t in_progress, waiting, spool_bytes, memory_bytes;
+    int64_t usage_unsent;
     int64_t servers_down, down_ms;
     int64_t keys_cached, keys_asked;
     const struct shield_row *shields;

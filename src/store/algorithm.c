@@ -10,6 +10,11 @@ static const struct algorithm_ops *algorithm_of(const struct limit *limit)
     return all[limit->algorithm];
 }
 
+static bool needs_no_room(const struct counter *counter)
+{
+    return counter->action == ACTION_FORCE || counter->action == ACTION_GRANT;
+}
+
 struct limit_result tally_read(const struct tally *tally, const struct counter *counter,
                                int64_t now_ms)
 {
@@ -17,7 +22,7 @@ struct limit_result tally_read(const struct tally *tally, const struct counter *
     struct counter asked;
 
     /* A forced cost may be more than could ever fit, so no wait can be worked out for it. */
-    if (counter->action == ACTION_FORCE) {
+    if (needs_no_room(counter)) {
         asked = *counter;
         asked.cost = 1;
         counter = &asked;
@@ -25,16 +30,15 @@ struct limit_result tally_read(const struct tally *tally, const struct counter *
     struct limit_result result =
         algorithm_of(counter->limit)->read(tally != NULL ? tally : &unused, counter, now_ms);
     result.now_ms = now_ms;
-    if (counter->action == ACTION_FORCE)
+    if (needs_no_room(counter))
         result.wait_ms = 0;
     return result;
 }
 
 bool counter_is_charged(const struct limit_query *query, struct counter *counter, bool refused)
 {
-    const bool charged =
-        counter->action == ACTION_FORCE ||
-        (counter->action == ACTION_CHARGE && !refused && !limit_query_would_refuse(query, counter));
+    const bool charged = needs_no_room(counter) || (counter->action == ACTION_CHARGE && !refused &&
+                                                    !limit_query_would_refuse(query, counter));
 
     if (!charged)
         counter->result.delay_ms = 0;
@@ -43,9 +47,12 @@ bool counter_is_charged(const struct limit_query *query, struct counter *counter
 
 void tally_update(struct tally *tally, struct counter *counter, bool charged, int64_t now_ms)
 {
+    const struct algorithm_ops *algorithm = algorithm_of(counter->limit);
     struct limit_result *result = &counter->result;
 
-    if (charged && algorithm_of(counter->limit)->charge(tally, counter, now_ms)) {
+    if (counter->action == ACTION_GRANT)
+        *counter->balance = algorithm->grant(tally, counter, now_ms);
+    if (counter->action == ACTION_GRANT || (charged && algorithm->charge(tally, counter, now_ms))) {
         const struct limit_result after = tally_read(tally, counter, now_ms);
         result->remaining = after.remaining;
         result->reset_ms = after.reset_ms;

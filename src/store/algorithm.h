@@ -19,6 +19,8 @@ struct algorithm_ops {
     struct limit_result (*read)(const struct tally *, const struct counter *, int64_t now_ms);
     /* False if memory runs out; the tally is then as it was. */
     bool (*charge)(struct tally *, const struct counter *, int64_t now_ms);
+    /* Gives it `cost` more units, as far as it can. The twins are in lua/grant.lua. */
+    struct balance (*grant)(struct tally *, const struct counter *, int64_t now_ms);
 };
 
 extern const struct algorithm_ops fixed_window, sliding_log, sliding_counter, token_bucket,
@@ -42,5 +44,6 @@ void tally_rewind(struct tally *tally, int64_t now_ms);
  * millisecond. So there is nothing to round, and nothing drifts. */
 int64_t bucket_level(const struct tally *tally, const struct counter *counter, int64_t now_ms);
 bool bucket_charge(struct tally *tally, const struct counter *counter, int64_t now_ms);
+struct balance bucket_grant(struct tally *tally, const struct counter *counter, int64_t now_ms);
 
 #endif

@@ -20,6 +20,9 @@ enum operation_kind {
     OP_READ_OVERRIDES, /* fills and seals the empty list `overrides`, which the caller frees */
     OP_SET_OVERRIDE,   /* lets the member `key` last `ms`, and puts its end in `number`; 0 lifts */
     OP_REDIS,          /* sends `command` to the server that has `key`; see redis/command.h */
+    OP_GRANT,          /* for a `query` of one counter, with ACTION_GRANT, and its `key` */
+    OP_ADD_USAGE,      /* `context` is a usage_batch, and `key` the stem; `number` gets the mark */
+    OP_READ_USAGE,     /* likewise a usage_search; see usage/usage.h */
     OP_KINDS
 };
 

@@ -62,3 +62,8 @@ struct limit_query key_name_counters(const struct conf *conf, struct arena *aren
     limit_query_make_peek(&all);
     return all;
 }
+
+char *key_name_of_warning(struct arena *arena, const char *prefix, const char *key)
+{
+    return arena_join(arena, prefix, ":warned", key + strlen(prefix), JOIN_END);
+}

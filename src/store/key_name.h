@@ -16,5 +16,7 @@ bool key_name_read(const char *prefix, const char *key, struct key_name *name);
  * of `plan` first. They are to be peeked at, with the cost of the cheapest request. */
 struct limit_query key_name_counters(const struct conf *conf, struct arena *arena, const char *key,
                                      const char *plan);
+/* The key that says that this counter's `warn` has been logged. NULL if memory runs out. */
+char *key_name_of_warning(struct arena *arena, const char *prefix, const char *key);
 
 #endif

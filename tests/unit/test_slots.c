@@ -12,6 +12,7 @@
 
 static struct event_base *loop;
 static struct semaphores semaphores;
+static const struct quota no_plan;
 static struct arena arena;
 static struct waiter {
     struct slots slots;
@@ -56,9 +57,12 @@ static enum slots_state arrive(size_t n, unsigned client, const struct limit *ow
     struct waiter *request = &requests[n];
 
     request->slots = (struct slots){.count = 0};
-    request->claims[0] =
-        (struct claim){.limit = own, .client = arena_printf(&arena, "%u", client), .cost = cost};
-    request->claims[1] = (struct claim){.limit = shared, .client = "all", .cost = cost};
+    request->claims[0] = (struct claim){.limit = own,
+                                        .quota = &no_plan,
+                                        .client = arena_printf(&arena, "%u", client),
+                                        .cost = cost};
+    request->claims[1] =
+        (struct claim){.limit = shared, .quota = &no_plan, .client = "all", .cost = cost};
     for (size_t i = 0; i < 2; i++)
         if (request->claims[i].limit != NULL)
             slots_add(&request->slots, &arena, &request->claims[i]);

@@ -175,6 +175,19 @@ bool admin_store_decide(struct admin_store *store, struct limit_query *query)
     return admin_store_run(store, &(struct operation){.kind = OP_DECIDE, .query = query});
 }
 
+bool admin_store_grant(struct admin_store *store, const struct counter *counter, int64_t units,
+                       struct balance *balance)
+{
+    struct counter granted = *counter;
+    struct limit_query one = {.counters = &granted, .count = 1};
+
+    granted.action = ACTION_GRANT;
+    granted.cost = units;
+    granted.balance = balance;
+    return admin_store_run(
+        store, &(struct operation){.kind = OP_GRANT, .query = &one, .key = counter->key});
+}
+
 bool admin_store_masters(struct admin_store *store, struct strings *tags)
 {
     struct arena *arena = &store->ctl->arena;

@@ -34,6 +34,9 @@ bool admin_store_fail(struct admin_store *store, const char *format, ...) PRINTF
 bool admin_store_run(struct admin_store *store, struct operation *operation);
 /* Fills in the results. The daemon takes only a peek. */
 bool admin_store_decide(struct admin_store *store, struct limit_query *query);
+/* Gives the counter more units, or with 0 only reads its balance. */
+bool admin_store_grant(struct admin_store *store, const struct counter *counter, int64_t units,
+                       struct balance *balance);
 /* The keys that start with the prefix, a colon and `kind`, on every server. Other keys may come
  * too, and a key may come twice. */
 bool admin_store_scan(struct admin_store *store, const char *kind, admin_store_visit *visit,

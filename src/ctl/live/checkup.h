@@ -3,6 +3,7 @@
 #define STINTD_CTL_LIVE_CHECKUP_H
 
 #include "ctl/ctl.h"
+#include "ctl/live/admin_store.h"
 #include "ctl/live/fetch.h"
 #include "ctl/live/rights.h"
 
@@ -26,5 +27,8 @@ void checkup_handler(struct checkup *checkup, const struct handler *handler);
 const char *checkup_url(struct checkup *checkup, struct fetch *fetch);
 void checkup_redis(struct checkup *checkup);
 void checkup_state(struct checkup *checkup);
+/* For the master that has this hash tag. */
+void checkup_persistence(struct checkup *checkup, struct admin_store *store, const char *tag);
+void checkup_usage(struct checkup *checkup, struct admin_store *store);
 
 #endif

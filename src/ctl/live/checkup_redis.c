@@ -65,6 +65,7 @@ static bool check_master(struct checkup *checkup, struct admin_store *store, con
         checkup_note(checkup, GRADE_WARNING,
                      "%s took %" PRId64 "ms, and the timeout is %" PRId64 "ms; raise timeout",
                      server, took_ms, timeout_ms);
+    checkup_persistence(checkup, store, client);
     return true;
 }
 
@@ -152,6 +153,8 @@ static void check_the_rest(struct checkup *checkup, struct admin_store *store)
     overrides_free(&list);
     if (store->ctl->conf->key_store == KEY_STORE_REDIS)
         check_keys(checkup, store);
+    if (store->ctl->conf->usage)
+        checkup_usage(checkup, store);
     if (store->redis.server.text[0] != '\0')
         check_spread(checkup, store);
     if (store->redis.sentinels.count > 0)
@@ -200,5 +203,7 @@ void checkup_state(struct checkup *checkup)
         checkup_note(checkup, GRADE_PROBLEM, "%s", store.trouble);
     else if (checkup_rights(checkup, path, RIGHT_WRITE, cure))
         checkup_note(checkup, GRADE_OK, "%s takes counts", path);
+    if (opened && checkup->ctl->conf->usage)
+        checkup_usage(checkup, &store);
     admin_store_close(&store);
 }

@@ -43,6 +43,18 @@ static void peek(struct backend *backend, struct operation *operation)
     }
 }
 
+static void grant(struct backend *backend, struct operation *operation)
+{
+    struct daemon *daemon = daemon_of(backend);
+    const struct counter *counter = operation->query->counters;
+
+    daemon_send(daemon, "grant %" PRId64 " %" PRId64 " %" PRId64 " %s", counter->cost,
+                counter->rate->quota, counter->extra, counter->key);
+    if (answered(daemon, operation))
+        *counter->balance =
+            (struct balance){daemon->numbers[0], daemon->numbers[1], daemon->numbers[2]};
+}
+
 static void forget(struct backend *backend, struct operation *operation)
 {
     daemon_send(daemon_of(backend), "forget %s", operation->key);
@@ -92,6 +104,11 @@ static void destroy(struct backend *backend)
 
 const struct backend_ops daemon_ops = {
     .name = "memory",
-    .start = {[OP_DECIDE] = peek, [OP_FORGET] = forget, scan, read_overrides, set_override},
+    .start = {[OP_DECIDE] = peek,
+              [OP_FORGET] = forget,
+              scan,
+              read_overrides,
+              set_override,
+              [OP_GRANT] = grant},
     .destroy = destroy,
 };

@@ -29,6 +29,15 @@ static bool find_holder(struct admin_store *store, struct arena *arena, struct s
     return true;
 }
 
+bool survey_plan_of(struct admin_store *store, struct span client, const char **plan)
+{
+    struct key_holder holder;
+    const bool well = find_holder(store, &store->ctl->arena, client, &holder);
+
+    *plan = holder.plan;
+    return well;
+}
+
 static bool read_batch(struct survey *survey, struct counter *counters, size_t count)
 {
     struct admin_store *store = survey->store;
@@ -137,10 +146,12 @@ int64_t survey_size(const struct counter *counter)
 
 int64_t survey_used(const struct counter *counter)
 {
+    if (counter->balance != NULL)
+        return counter->balance->used;
     return max64(survey_size(counter) - counter->result.remaining, 0);
 }
 
-static void add_amount(struct text_table *table, const struct counter *counter, int64_t amount)
+void survey_add_amount(struct text_table *table, const struct counter *counter, int64_t amount)
 {
     char text[UNITS_TEXT_SIZE];
 
@@ -165,8 +176,8 @@ void survey_add_cells(struct text_table *table, const struct counter *counter)
 
     text_table_text(table, counter->limit->name);
     text_table_text(table, counter->rate->text);
-    add_amount(table, counter, survey_used(counter));
-    add_amount(table, counter, result->remaining);
+    survey_add_amount(table, counter, survey_used(counter));
+    survey_add_amount(table, counter, result->remaining);
     add_wait(table, result->reset_ms);
     add_wait(table, result->wait_ms);
     text_table_text(table, result->wait_ms == 0                 ? "ok"

@@ -22,11 +22,16 @@ bool survey_run(struct survey *survey);
 /* In place of that, with no `visit`: all that it finds, once each, in the order of the limits. */
 bool survey_collect(struct survey *survey, struct limit_query *found);
 
+/* The plan of the key in a client's name; NULL if it has no key or no plan. */
+bool survey_plan_of(struct admin_store *store, struct span client, const char **plan);
+
 /* What a counter holds when it is whole: for a leaky bucket, the places that it has. */
 int64_t survey_size(const struct counter *counter);
+/* At most its size, unless the counter has a `balance`. */
 int64_t survey_used(const struct counter *counter);
 
 #define SURVEY_COLUMNS "limit", "rate", "used", "left", "reset", "retry_after", "state"
+void survey_add_amount(struct text_table *table, const struct counter *counter, int64_t amount);
 void survey_add_cells(struct text_table *table, const struct counter *counter);
 /* Prints the bans among `found`, and the overrides that reach `who`, or all if that is NULL.
  * Returns the number of bans. */

@@ -1,4 +1,5 @@
-/* fixed_window.c: a count that is dropped when its window ends. `extra` is 1 for align = clock. */
+/* fixed_window.c: a count that is dropped when its window ends. `extra` is 1 for align = clock.
+ * `previous` is the units granted in this window. */
 #include "config.h"
 
 #include "base/clock.h"
@@ -26,24 +27,38 @@ static int64_t span_from(const struct counter *counter, int64_t now_ms)
 static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
                                       int64_t now_ms)
 {
-    const int64_t quota = counter->rate->quota;
+    const int64_t quota = counter->rate->quota + tally->previous;
 
     if (tally->expires_ms <= now_ms)
-        return (struct limit_result){.remaining = quota};
+        return (struct limit_result){.remaining = counter->rate->quota};
     const int64_t reset_ms = min64(tally->expires_ms - now_ms, span_from(counter, now_ms));
     return (struct limit_result){.wait_ms = tally->used + counter->cost > quota ? reset_ms : 0,
                                  .remaining = max64(quota - tally->used, 0),
                                  .reset_ms = reset_ms};
 }
 
-static bool charge(struct tally *tally, const struct counter *counter, int64_t now_ms)
+static void open_window(struct tally *tally, const struct counter *counter, int64_t now_ms)
 {
     if (tally->expires_ms <= now_ms) {
-        tally->used = 0;
+        tally->used = tally->previous = 0;
         tally->expires_ms = now_ms + span_from(counter, now_ms);
     }
+}
+
+static bool charge(struct tally *tally, const struct counter *counter, int64_t now_ms)
+{
+    open_window(tally, counter, now_ms);
     tally->used += counter->cost;
     return true;
 }
 
-const struct algorithm_ops fixed_window = {read_tally, charge};
+static struct balance grant(struct tally *tally, const struct counter *counter, int64_t now_ms)
+{
+    if (counter->cost == 0 && tally->expires_ms <= now_ms)
+        return (struct balance){0, 0, 0};
+    open_window(tally, counter, now_ms);
+    tally->previous += counter->cost;
+    return (struct balance){tally->used, tally->previous, counter->cost};
+}
+
+const struct algorithm_ops fixed_window = {read_tally, charge, grant};

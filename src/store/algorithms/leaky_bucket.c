@@ -20,4 +20,4 @@ static struct limit_result read_tally(const struct tally *tally, const struct co
                                  .delay_ms = drained_ms};
 }
 
-const struct algorithm_ops leaky_bucket = {read_tally, bucket_charge};
+const struct algorithm_ops leaky_bucket = {read_tally, bucket_charge, bucket_grant};

@@ -43,4 +43,19 @@ static bool charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-const struct algorithm_ops sliding_counter = {read_tally, charge};
+/* Takes from this window's count first, and then from the last one's share. */
+static struct balance grant(struct tally *tally, const struct counter *counter, int64_t now_ms)
+{
+    const int64_t window_ms = counter->rate->window_ms;
+
+    *tally = rolled(tally, window_ms, now_ms);
+    const int64_t left_ms = tally->stamp_ms + window_ms - now_ms;
+    const int64_t used = tally->used + divide_up(tally->previous * left_ms, window_ms);
+    const int64_t given = min64(counter->cost, used);
+    if (given > tally->used)
+        tally->previous = (used - given) * window_ms / left_ms;
+    tally->used -= min64(given, tally->used);
+    return (struct balance){used - given, 0, given};
+}
+
+const struct algorithm_ops sliding_counter = {read_tally, charge, grant};

@@ -73,4 +73,17 @@ static bool charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
-const struct algorithm_ops sliding_log = {read_tally, charge};
+/* Forgets the oldest units that still count. */
+static struct balance grant(struct tally *tally, const struct counter *counter, int64_t now_ms)
+{
+    const int64_t stale = count_until(tally, now_ms - counter->rate->window_ms);
+    const int64_t given = min64(counter->cost, tally->used - stale);
+    int64_t *times = tally->more;
+
+    tally->used -= stale + given;
+    if (tally->used > 0)
+        memmove(times, times + stale + given, (size_t)tally->used * sizeof *times);
+    return (struct balance){tally->used, 0, given};
+}
+
+const struct algorithm_ops sliding_log = {read_tally, charge, grant};

@@ -18,6 +18,17 @@ bool bucket_charge(struct tally *tally, const struct counter *counter, int64_t n
     return true;
 }
 
+struct balance bucket_grant(struct tally *tally, const struct counter *counter, int64_t now_ms)
+{
+    const int64_t level = bucket_level(tally, counter, now_ms);
+    const int64_t used = divide_up(level, counter->rate->window_ms);
+    const int64_t given = min64(counter->cost, used);
+
+    tally->used = max64(level - given * counter->rate->window_ms, 0);
+    tally->stamp_ms = now_ms;
+    return (struct balance){used - given, 0, given};
+}
+
 static struct limit_result read_tally(const struct tally *tally, const struct counter *counter,
                                       int64_t now_ms)
 {
@@ -31,4 +42,4 @@ static struct limit_result read_tally(const struct tally *tally, const struct co
         .reset_ms = divide_up(level, rate->quota)};
 }
 
-const struct algorithm_ops token_bucket = {read_tally, bucket_charge};
+const struct algorithm_ops token_bucket = {read_tally, bucket_charge, bucket_grant};

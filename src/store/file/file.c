@@ -137,8 +137,12 @@ static const char *server_for(const struct backend *backend, const char *key)
 struct backend *file_new(struct event_base *loop, const struct conf *conf, int64_t (*clock)(void))
 {
     static const struct backend_ops ops = {
-        "state", DECIDER_FILE, {start, start, start, start, start, start, start, start},
-        destroy, idle,         server_for,
+        "state",
+        DECIDER_FILE,
+        {start, start, start, start, start, start, start, start, [OP_GRANT] = start, start, start},
+        destroy,
+        idle,
+        server_for,
         NULL};
     struct file *file = calloc(1, sizeof *file);
     const uint64_t size =

@@ -9,6 +9,7 @@
 
 #include "store/algorithm.h"
 #include "store/file/records.h"
+#include "store/file/usage_records.h"
 
 #define CLOCK_STEP_MS (2 * SECOND_MS)
 #define SCAN_KEYS 1000
@@ -214,10 +215,21 @@ static int set_override(struct work *work)
     return record_put(database, RECORD_OVERRIDE, &record);
 }
 
+static int add_usage(struct work *work)
+{
+    return usage_records_add(work->database, work->operation, work->now_ms);
+}
+
+static int read_usage(struct work *work)
+{
+    return usage_records_read(work->database, work->operation, work->now_ms);
+}
+
 static int do_work(struct database *database, void *context)
 {
     static int (*const by_kind[])(struct work *) = {
-        decide, use_value, use_value, use_value, forget, scan, read_overrides, set_override};
+        decide,         use_value,    use_value,           use_value, forget,    scan,
+        read_overrides, set_override, [OP_GRANT] = decide, add_usage, read_usage};
     struct work *work = context;
 
     /* Read under the lock, so that the file's times never run backwards. */

@@ -9,7 +9,7 @@
 
 #include "store/file/database.h"
 
-enum record_kind { RECORD_KEY = 'k', RECORD_OVERRIDE = 'o' };
+enum record_kind { RECORD_KEY = 'k', RECORD_OVERRIDE = 'o', RECORD_USAGE = 'u' };
 
 struct record_head {
     int64_t written_ms, expires_ms;

@@ -1,4 +1,5 @@
 -- A count whose TTL is the rest of its window. A window of 0 is the UTC calendar month.
+-- After a grant it is "USED+GRANTED".
 
 -- luacheck: read globals redis call floor max min now digits read_numbers, globals algorithms
 
@@ -26,15 +27,18 @@ algorithms['fixed-window'] = function(key, quota, window, cost, aligned)
 
     -- A key outlives its window by one millisecond, in which its TTL is 0.
     local ttl = call('PTTL', key)
-    local used, reset = 0, 0
+    local used, reset, granted = 0, 0, nil
     if ttl > 0 or ttl == -1 then
-        used = read_numbers(key, '^(%d+)$') or 0
+        used, granted = read_numbers(key, '^(%d+)%+?(%d*)$')
+        used, quota = used or 0, quota + (granted or 0)
         reset = ttl > 0 and min(ttl, span) or span
     end
 
     local function charge()
         if ttl == 0 then
             call('SET', key, digits(cost), 'PX', digits(span))
+        elseif granted then
+            call('SET', key, digits(used + cost) .. '+' .. digits(granted), 'PX', digits(reset))
         else
             call('INCRBY', key, digits(cost))
             if ttl < 0 and redis.REDIS_VERSION_NUM then

@@ -74,6 +74,7 @@ static void destroy(struct backend *backend)
 const struct backend_ops memory_ops = {
     .name = "memory",
     .decider = DECIDER_MEMORY,
-    .start = {decide, use_value, use_value, use_value, forget, scan, read_overrides, set_override},
+    .start = {decide, use_value, use_value, use_value, forget, scan, read_overrides,
+              set_override, [OP_GRANT] = decide},
     .destroy = destroy,
 };

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "store/redis/accounts.h"
 
 #define TIME_MAX_MS (INT64_C(1) << 47)
 #define WORDS_MAX 8
@@ -152,6 +153,11 @@ size_t commands_for(const struct operation *operation, const char *list, struct 
         return compose(commands, arena, read_number, "EVAL",
                        (const char *)embedded_set_override_lua, "1", list, key, ms,
                        arena_printf(arena, "%d", OVERRIDES_MAX), JOIN_END);
+    case OP_GRANT:
+    case OP_ADD_USAGE:
+    case OP_READ_USAGE:
+        commands[0] = account_command(operation, arena);
+        return 1;
     default:
         commands[0] = *operation->command;
         return 1;

@@ -434,8 +434,12 @@ static void note_load(struct backend *backend, int64_t requests)
 struct backend *redis_new(struct event_base *loop, const struct redis_conf *conf)
 {
     static const struct backend_ops ops = {
-        "redis",  DECIDER_REDIS, {start, start, start, start, start, start, start, start, start},
-        destroy,  idle,          server_for,
+        "redis",
+        DECIDER_REDIS,
+        {start, start, start, start, start, start, start, start, start, start, start, start},
+        destroy,
+        idle,
+        server_for,
         note_load};
     struct redis *redis = calloc(1, sizeof *redis);
 

@@ -1,5 +1,8 @@
 """Each recipe of docs/recipes.md, behind a real web server and before php-fpm."""
 from harness import account, manual
+from harness.control import pick
+from harness.paid_api import ctl
+from harness.usage import COLUMNS, YESTERDAY
 
 
 def cook(site, heading, pages, redis=None):
@@ -12,23 +15,19 @@ def cook(site, heading, pages, redis=None):
     return daemon
 
 
-def test_a_public_api_with_plans(site):
-    heading = "A public API with plans"
-    keys = site.write("customers.keys", manual.block("recipes", heading, "keys")).read_text()
-    pro, hobbyist, staff = ({"Authorization": f"Bearer {line.split()[0]}"}
-                            for line in keys.splitlines())
-    redis = site.redis()
-    cook(site, heading, ["api.php", "index.php"], redis)
+def test_a_paid_api(site):
+    daemon = cook(site, "A paid API", ["api.php", "index.php"], site.redis())
     web = site.apache(manual.block("apache", "The daemon"))
+    free, staff = ({"Authorization": "Bearer " + ctl(site, daemon, "key", "add", *words)["key"]}
+                   for words in [["hobbyist"], ["support", "staff"]])
 
-    assert [web.get("/api.php/a", headers={"X-API-Key": f"invented-{n}"}).status
-            for n in range(11)] == [200] * 10 + [429]
+    assert web.get("/api.php/a", headers={"X-API-Key": "invented"}).status == 401
     assert web.get("/").text == "page"
-    assert web.statuses(11, "/api.php/a", headers=pro) == [200] * 11
-    assert web.statuses(5, "/api.php/export", headers=hobbyist) == [200] * 4 + [429]
-    assert "billing" in web.get("/api.php/a", headers=hobbyist).text
-    assert web.get("/api.php/export", headers=staff).headers["X-RateLimit-Limit"] is None
-    assert redis.client.get("ratelimit:fixed-window:billing:month:{key=acme}") == "11"
+    assert web.statuses(3, "/api.php/export", headers=free) == [200, 200, 429]
+    assert web.statuses(3, "/api.php/export", headers=staff) == [200] * 3
+    daemon.stop()
+    assert pick(ctl(site, daemon, "usage", "--from", YESTERDAY)["keys"], *COLUMNS) == [
+        ("hobbyist", 2, 1, 500), ("support", 3, 0, 750)]
 
 
 def test_a_login_page(site):

@@ -147,7 +147,7 @@ def test_help_a_faulty_file_and_a_stray_argument(site, command):
 @pytest.mark.parametrize("words, code, cause", [
     ("ban 192.0.2.1 10", 2, "FOR must"), ("allow 192.0.2.1 0s", 2, "FOR must"),
     ("ban 192.0.2.* 1h", 2, "not an address"), ("ban 192.0.2.0/33 1h", 2, "prefix longer"),
-    ("unban 192.0.2.1", 2, '"reset"'), ("unblock 192.0.2.1", 2, '"reset"'),
+    ("unblock 192.0.2.1", 2, '"unban"'),
     ("ban all 1h", 2, "one address"), ("ban unknown 1h", 2, "one address"),
     ("show key:", 2, "followed by"), ("ban key=nobody 1h", 1, "no request can have"),
     ("show acm\x1b[2J", 1, "or a name in"), ("reset key:guess", 1, "not in"),
