@@ -54,10 +54,20 @@ static bool holds_in_any_case(struct facts *facts, const struct term *term, cons
     return copy != NULL && text_glob(term->folded_value, text_lower(memcpy(copy, value, size)));
 }
 
-static bool param_holds(struct facts *facts, const struct terms *terms, enum stance stance)
+/* With other methods CGI.pm ignores the query, and in PHP's $_REQUEST a form overrides it. */
+static bool query_is_all_there_is(const struct vars *vars)
 {
-    return stance == MATCH_NARROWLY ? params_match_narrowly(facts, terms)
-                                    : params_match_widely(facts, terms, stance == MATCH_WIDELY);
+    const char *method = vars_get(vars, "REQUEST_METHOD");
+    return text_equal(method, "GET") || text_equal(method, "HEAD") || text_equal(method, "DELETE");
+}
+
+/* A section that names its methods says that the application reads the query with those. */
+static bool param_holds(struct facts *facts, const struct conditions *c, enum stance stance)
+{
+    if (stance != MATCH_NARROWLY)
+        return params_match_widely(facts, &c->params, stance == MATCH_WIDELY);
+    return (c->methods.count > 0 || query_is_all_there_is(facts->vars)) &&
+           params_match_narrowly(facts, &c->params);
 }
 
 static bool variable_holds(struct facts *facts, const struct terms *terms, enum stance stance)
@@ -126,7 +136,7 @@ static bool own_conditions_hold(struct facts *facts, const struct conditions *co
            (c->methods.count == 0 || method_holds(facts->vars, &c->methods, stance)) &&
            (c->hosts.count == 0 || host_holds(facts, &c->hosts, stance)) &&
            (!c->ips.given || facts_address_in(facts, &c->ips)) &&
-           (c->params.count == 0 || param_holds(facts, &c->params, stance)) &&
+           (c->params.count == 0 || param_holds(facts, c, stance)) &&
            (c->headers.count == 0 || variable_holds(facts, &c->headers, stance)) &&
            (c->vars.count == 0 || variable_holds(facts, &c->vars, stance)) &&
            (c->bodies.count == 0 || body_holds(facts, &c->bodies, stance)) &&

@@ -120,16 +120,9 @@ static bool all_agree(struct facts *facts, const struct pair_list *list, const c
     return true;
 }
 
-/* With other methods CGI.pm ignores the query, and in PHP's $_REQUEST a form overrides it. */
-static bool query_is_all_there_is(const struct vars *vars)
-{
-    const char *method = vars_get(vars, "REQUEST_METHOD");
-    return text_equal(method, "GET") || text_equal(method, "HEAD") || text_equal(method, "DELETE");
-}
-
 bool params_match_narrowly(struct facts *facts, const struct terms *terms)
 {
-    if (facts_query(facts)->text.length == 0 || !query_is_all_there_is(facts->vars))
+    if (facts_query(facts)->text.length == 0)
         return false;
     /* Without a php.ini, a cookie overrides the query in $_REQUEST too. */
     struct pair_list cookies = *facts_cookies(facts);

@@ -20,6 +20,7 @@ RULES = {
     "nested": "when = sick",
     "not-health": "unless = health",
     "not-show": "unless = show",
+    "not-ping": "unless = ping",
     "not-monitor": "unless = monitor",
 }
 MATCHES = """
@@ -30,6 +31,9 @@ unless = health
 path = /health*
 [match show]
 param = do=show do=login
+[match ping]
+method = POST
+param = do=ping
 [match monitor]
 header = User-Agent=Monitor
 [keys]
@@ -116,6 +120,9 @@ CASES = [
     *[("not-show", True, "/?do=show", options) for options in [
         {"method": "POST"}, {"method": "PUT"}, {"method": "get"}, {"HTTP_COOKIE": "a=b; do=search"},
         {"REQUEST_URI": "/?do=search"}]],
+    ("not-ping", False, "/?do=ping", {"method": "POST"}),
+    ("not-ping", True, "/?do=ping&do=search", {"method": "POST"}),
+    ("not-ping", True, "/?do=ping", {"method": "PUT"}),
     ("not-show", False, "/?do=show", {"method": "HEAD", "HTTP_COOKIE": "undo=1"}),
     *[("search", True, "/?" + query, {}) for query in [
         "do&search", "a&b&do&search", "=do=search", "%00=do=search", "%u0064o=%u0073earch",
@@ -141,4 +148,4 @@ def test_every_matching_limit_applies(site):
     meter = Meter(site, limits(RULES) + MATCHES)
     assert set(meter.clients("http://t/login", "POST", HTTP_HOST="WIKI.Example.com.:80",
                              **CONTROLLER)) == {
-        "login", "wiki", "writes", "both", "not-health", "not-show", "not-monitor"}
+        "login", "wiki", "writes", "both", "not-health", "not-show", "not-ping", "not-monitor"}
