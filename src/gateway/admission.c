@@ -106,17 +106,31 @@ enum step step_slots(struct request *request)
     return answer_decision(request);
 }
 
+static enum step await_slots(struct request *request)
+{
+    const struct slot *blocker = request->slots.blocker;
+    const int64_t since_ms = request->deadline_ms - blocker->claim->limit->wait_ms;
+
+    if (slot_is_shared(blocker))
+        task_wake_at(&request->task, min64(request->deadline_ms,
+                                           fairness_next_look_ms(since_ms, clock_steady_ms())));
+    return STEP_WAIT;
+}
+
 enum step step_queue(struct request *request)
 {
     const struct slots *slots = &request->slots;
 
     if (request->front == NULL)
         return STEP_FLUSH;
+    if (slots->state != SLOTS_GRANTED && slot_is_shared(slots->blocker) &&
+        fairness_free_slot(request) && slots->state == SLOTS_REFUSED)
+        return STEP_SLOTS;
     if (slots->state == SLOTS_WAITING)
         shield_release(request, false);
     if (slots->state == SLOTS_WAITING && request_may_wait(request) &&
         !request_timed_out(request, slots->blocker->claim->limit->wait_ms, false))
-        return STEP_WAIT;
+        return await_slots(request);
     if (slots->state != SLOTS_GRANTED) {
         request->admission.decision = cap_refusal(request, slots->blocker);
         return answer_decision(request);

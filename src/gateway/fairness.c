@@ -12,6 +12,7 @@
 
 /* Only the oldest requests are looked at, so that a refusal stays cheap under any max_requests. */
 #define SAMPLE_MAX 2048
+#define LOOK_AGAIN_MS 200
 
 /* What shedding a request would destroy. */
 enum loss { LOSS_NOTHING, LOSS_STALLED, LOSS_REPEATABLE, LOSS_TOO_GREAT };
@@ -29,13 +30,29 @@ uint64_t fairness_client(const struct facts *facts)
 static int64_t share_of(const struct request *request, enum resource resource,
                         const struct request *needy)
 {
+    const struct call *call = request->call;
+
     if (!request->has_place)
         return 0;
-    if (resource == RESOURCE_SPOOL)
+    switch (resource) {
+    case RESOURCE_REQUESTS:
+        return 1;
+    case RESOURCE_SPOOL:
         return request->body.written + request->answer.written;
-    return resource == RESOURCE_REQUESTS ||
-           (request->call != NULL &&
-            strcmp(request->admission.handler->name, needy->admission.handler->name) == 0);
+    case RESOURCE_SLOTS:
+        if (needy->step == STEP_SHIELD)
+            return request->shield != NULL && request->shield->live == needy->shield->live &&
+                   request->shield->ticket.state == TICKET_RUNNING;
+        return slots_hold_with(&request->slots, needy->slots.blocker);
+    case RESOURCE_PROCESSES:
+        /* The needy address's own waiters count, so that it gets no more than its share. */
+        return (call != NULL ||
+                (request->step == STEP_PROCESS && request->client == needy->client)) &&
+               request_same_handler(request, needy);
+    default:
+        return call != NULL && (!call->queued || resource == RESOURCE_CONNECTION_QUEUE) &&
+               request_same_handler(request, needy);
+    }
 }
 
 static enum loss loss_of(const struct request *request)
@@ -45,11 +62,18 @@ static enum loss loss_of(const struct request *request)
     if (request->front == NULL || request->admission.exemption != EXEMPT_NOT)
         return LOSS_TOO_GREAT;
     switch (request->step) {
+    case STEP_PEEK:
     case STEP_BUFFER:
     case STEP_QUEUE:
     case STEP_DELAY:
     case STEP_SPOOL:
+    case STEP_PROCESS:
         return LOSS_NOTHING;
+    case STEP_SHIELD:
+        /* Until it is in the queue, the store may be writing a login into it. */
+        return request->shield != NULL && request->shield->ticket.state == TICKET_WAITING
+                   ? LOSS_NOTHING
+                   : LOSS_TOO_GREAT;
     case STEP_FLUSH:
         return spool_empty(&request->answer) && buffer_empty(&request->errors) ? LOSS_TOO_GREAT
                                                                                : LOSS_STALLED;
@@ -68,8 +92,14 @@ static enum loss loss_of(const struct request *request)
 
 static void shed(struct request *request, enum resource resource)
 {
-    static const char *const names[] = {"max_requests", "max_spool", "the handler's processes",
-                                        "the handler's keepalive connections"};
+    static const char *const names[] = {
+        [RESOURCE_REQUESTS] = "max_requests",
+        [RESOURCE_SPOOL] = "max_spool",
+        [RESOURCE_PROCESSES] = "the handler's processes",
+        [RESOURCE_CONNECTIONS] = "the handler's keepalive connections",
+        [RESOURCE_CONNECTION_QUEUE] = "the handler's keepalive connections",
+        [RESOURCE_SLOTS] = "the slots",
+    };
     const bool answered = request->answer_begun || request->step == STEP_FLUSH;
 
     request_log_fault(request, "overloaded", "it gives way, since its address has most of %s",
@@ -78,12 +108,25 @@ static void shed(struct request *request, enum resource resource)
     request->gateway->places_taken--;
     if (request->step != STEP_FLUSH)
         request_enter(request, answer_failure(request, 503));
+    if (resource == RESOURCE_SLOTS) {
+        slots_release(&request->slots, SLOT_SHARED);
+        shield_release(request, false);
+    }
     buffer_clear(&request->errors);
     if (answered) {
         spool_clear(&request->answer);
         request->answer_cut = true;
     }
     task_wake(&request->task);
+}
+
+static bool frees_any(const struct request *request, enum loss loss, enum resource resource)
+{
+    if (resource == RESOURCE_SLOTS)
+        return loss == LOSS_STALLED && buffer_full(&request->answer.tail);
+    /* Only a stalled call gives its connection back; a FastCGI handler that is working works on. */
+    return loss == LOSS_STALLED ||
+           (resource != RESOURCE_CONNECTIONS && resource != RESOURCE_CONNECTION_QUEUE);
 }
 
 enum fairness fairness_make_room(const struct request *needy, enum resource resource)
@@ -106,9 +149,7 @@ enum fairness fairness_make_room(const struct request *needy, enum resource reso
             request->client == majority.candidate ? share_of(request, resource, needy) : 0;
         const enum loss loss = part > 0 ? loss_of(request) : LOSS_TOO_GREAT;
         share += part;
-        /* Only a stalled call gives its connection back; a FastCGI handler that is working works
-         * on. */
-        if (loss <= least && (resource != RESOURCE_CONNECTIONS || loss == LOSS_STALLED)) {
+        if (loss <= least && frees_any(request, loss, resource)) {
             victim = request;
             least = loss;
         }
@@ -119,6 +160,18 @@ enum fairness fairness_make_room(const struct request *needy, enum resource reso
         return FAIRNESS_HOG_STAYS;
     shed(victim, resource);
     return FAIRNESS_SHED;
+}
+
+/* Each look takes a pass over all requests, so they grow rarer as the wait goes on. */
+int64_t fairness_next_look_ms(int64_t since_ms, int64_t now_ms)
+{
+    return now_ms + max64(LOOK_AGAIN_MS, (now_ms - since_ms) / 2);
+}
+
+bool fairness_free_slot(const struct request *needy)
+{
+    return spool_budget_spent(&needy->gateway->spool_budget) &&
+           fairness_make_room(needy, RESOURCE_SLOTS) == FAIRNESS_SHED;
 }
 
 enum spool_result fairness_spill(const struct request *request, struct spool *spool)

@@ -17,15 +17,16 @@
  */
 #define LEASE_PATIENCE_MS 200
 
-/* Whether a request waits for a process of this one's handler. */
-static bool is_awaited(const struct request *request)
+/* How many requests wait for a process of this one's handler. */
+static int64_t count_awaiting(const struct request *request)
 {
+    int64_t count = 0;
+
     LIST_EACH (at, &request->gateway->requests) {
         const struct request *other = CONTAINER_OF(at, struct request, in_gateway);
-        if (other->step == STEP_PROCESS && other->admission.handler == request->admission.handler)
-            return true;
+        count += other->step == STEP_PROCESS && request_same_handler(other, request);
     }
-    return false;
+    return count;
 }
 
 static enum step start_call(struct request *request)
@@ -48,11 +49,11 @@ enum step step_call(struct request *request)
     const struct gateway *gateway = request->gateway;
     const int64_t room = handlers_room(gateway->handlers, request->admission.handler);
 
-    if (room > gateway->awaiting_process)
+    if (room > gateway->awaiting_process || (room > 0 && room > count_awaiting(request)))
         return start_call(request);
     if (fairness_make_room(request, RESOURCE_PROCESSES) != FAIRNESS_NO_HOG)
         return STEP_PROCESS;
-    if (room <= 0 || !is_awaited(request))
+    if (room <= 0)
         return start_call(request);
     request_log_fault(request, "overloaded", "all of its processes are in use or promised");
     return answer_failure(request, 503);
@@ -158,13 +159,15 @@ static bool write_to_front(struct request *request, struct buffer *errors, bool 
 
 /* A peer that is still sending the body may not read until it is done, and nginx stops sending as
  * soon as an answer begins. Either would stall a handler that answers as it reads; so until the
- * body is in, the answer may go to the spool. So may one that would hold a slot. */
+ * body is in, the answer may go to the spool. So may one that would hold a slot, but as that can
+ * stream instead, it takes no room from others. */
 static bool pass_answer(struct request *request)
 {
     struct spool *answer = &request->answer;
     const bool uploading = !request->body_ended && request->body_read < request->body_length;
-    const enum spool_result spilled =
-        uploading || outcome_must_buffer(request) ? fairness_spill(request, answer) : SPOOL_OK;
+    const enum spool_result spilled = uploading ? fairness_spill(request, answer)
+                                      : outcome_must_buffer(request) ? spool_spill(answer)
+                                                                     : SPOOL_OK;
     const bool hold = uploading && spilled == SPOOL_OK && vars_from_nginx(&request->vars);
 
     if (spilled == SPOOL_ERROR && !request->spool_failed)
@@ -212,11 +215,11 @@ static void overtake_greedy(struct request *request)
     const int64_t now_ms = clock_steady_ms();
 
     if (now_ms >= request->call_started_ms + LEASE_PATIENCE_MS &&
-        fairness_make_room(request, RESOURCE_CONNECTIONS) != FAIRNESS_NO_HOG) {
+        (fairness_make_room(request, RESOURCE_CONNECTIONS) == FAIRNESS_SHED ||
+         fairness_make_room(request, RESOURCE_CONNECTION_QUEUE) != FAIRNESS_NO_HOG))
         call_hurry(request->call);
-    }
     task_wake_at(&request->task, min64(min64(request->deadline_ms, request_call_ends_ms(request)),
-                                       now_ms + LEASE_PATIENCE_MS));
+                                       fairness_next_look_ms(request->call_started_ms, now_ms)));
 }
 
 /* While the handler is `held_back` by a slow client, the deadline is the front's. */

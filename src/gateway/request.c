@@ -104,6 +104,12 @@ void request_free(struct request *request)
     recycle_give(request, sizeof *request);
 }
 
+bool request_same_handler(const struct request *a, const struct request *b)
+{
+    return a->admission.handler == b->admission.handler ||
+           strcmp(a->admission.handler->name, b->admission.handler->name) == 0;
+}
+
 int64_t request_call_ends_ms(const struct request *request)
 {
     if (request->call == NULL || request->step == STEP_OVERRUN ||

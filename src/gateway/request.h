@@ -129,6 +129,8 @@ struct request {
 /* request.c */
 void request_free(struct request *request);
 void request_enter(struct request *request, enum step step);
+/* Both must have a handler. They may have begun under different configurations. */
+bool request_same_handler(const struct request *a, const struct request *b);
 /* When the call reaches `max_time`, or INT64_MAX. */
 int64_t request_call_ends_ms(const struct request *request);
 /* Waits for the step's deadline, which is `ms` after its start or the last `progress`. Returns
@@ -173,10 +175,21 @@ enum step step_quota(struct request *request);
 enum step step_staff_page(struct request *request);
 
 /* fairness.c: for a request that finds something used up by another address. */
-enum resource { RESOURCE_REQUESTS, RESOURCE_SPOOL, RESOURCE_PROCESSES, RESOURCE_CONNECTIONS };
+enum resource {
+    RESOURCE_REQUESTS,
+    RESOURCE_SPOOL,
+    RESOURCE_PROCESSES,
+    RESOURCE_CONNECTIONS,      /* the kept ones that are in use */
+    RESOURCE_CONNECTION_QUEUE, /* those, and the places in the queue for them */
+    RESOURCE_SLOTS             /* of the shield or shared cap that the request waits for */
+};
 enum fairness { FAIRNESS_NO_HOG, FAIRNESS_HOG_STAYS, FAIRNESS_SHED };
 uint64_t fairness_client(const struct facts *facts);
 enum fairness fairness_make_room(const struct request *needy, enum resource resource);
+/* When a request that has been in a queue since then should next look for a hog. */
+int64_t fairness_next_look_ms(int64_t since_ms, int64_t now_ms);
+/* An unread answer keeps its slots once the spool is full. Returns whether one has given way. */
+bool fairness_free_slot(const struct request *needy);
 enum spool_result fairness_spill(const struct request *request, struct spool *spool);
 
 /* probe.c: queues the answer if it is the probe of stintctl check, and returns whether it is. */

@@ -95,7 +95,9 @@ static bool await_slot(struct shield_call *call)
     if (now_us >= ticket->deadline_us)
         shield_tick(&call->live->shield, now_us);
     if (ticket->state == TICKET_WAITING)
-        task_wake_at(&call->request->task, divide_up(ticket->deadline_us, 1000));
+        task_wake_at(&call->request->task,
+                     min64(divide_up(ticket->deadline_us, 1000),
+                           fairness_next_look_ms(ticket->arrived_us / 1000, now_us / 1000)));
     return ticket->state == TICKET_WAITING;
 }
 
@@ -144,6 +146,8 @@ enum step step_shield(struct request *request)
         return STEP_FLUSH;
     if (call->ticket.state == TICKET_UNUSED)
         arrive(call);
+    if (call->ticket.state != TICKET_RUNNING)
+        fairness_free_slot(request);
     if (call->ticket.state == TICKET_WAITING && await_slot(call))
         return STEP_WAIT;
     return call->ticket.state == TICKET_REFUSED ? refuse(call) : next;

@@ -68,7 +68,7 @@ static struct slot *waiter_at(struct list *member)
     return CONTAINER_OF(member, struct slot, in_waiters);
 }
 
-/* Nobody overtakes an earlier waiter, or light requests could starve a heavy one. */
+/* Nobody overtakes an earlier waiter, or cheap requests could starve a costly one. */
 static bool is_blocked(const struct slot *slot)
 {
     const struct list *waiters = &slot->semaphore->waiters;
@@ -283,8 +283,10 @@ void slots_learn(struct slots *slots, const struct limit_query *query, bool char
     }
 }
 
-static bool is_shared(const struct sources *per)
+bool slot_is_shared(const struct slot *slot)
 {
+    const struct sources *per = &slot->claim->limit->per;
+
     for (size_t i = 0; i < per->count; i++)
         if (per->items[i].kind == SOURCE_IP || per->items[i].kind == SOURCE_KEY ||
             per->items[i].kind == SOURCE_USER)
@@ -294,7 +296,7 @@ static bool is_shared(const struct sources *per)
 
 static bool is_among(const struct slot *slot, unsigned kinds)
 {
-    return (slot->kind & kinds) || ((kinds & SLOT_SHARED) && is_shared(&slot->claim->limit->per));
+    return (slot->kind & kinds) || ((kinds & SLOT_SHARED) && slot_is_shared(slot));
 }
 
 void slots_release(struct slots *slots, enum slot_kind kind)
@@ -322,6 +324,14 @@ void slots_release(struct slots *slots, enum slot_kind kind)
             free(semaphore);
         }
     }
+}
+
+bool slots_hold_with(const struct slots *slots, const struct slot *other)
+{
+    for (size_t i = 0; i < slots->count; i++)
+        if (slots->items[i].held && strcmp(slots->items[i].key, other->key) == 0)
+            return true;
+    return false;
 }
 
 bool slots_matter(const struct slots *slots)

@@ -65,6 +65,10 @@ void slots_learn(struct slots *slots, const struct limit_query *query, bool char
 /* Gives up the slots of that kind, or its place in the queues. May be repeated. After SLOT_ANY they
  * can be taken again. */
 void slots_release(struct slots *slots, enum slot_kind kind);
+/* Whether that cap is not counted by address, key or user. */
+bool slot_is_shared(const struct slot *slot);
+/* Whether it holds a slot of the same cap as `other`, which need not be held. */
+bool slots_hold_with(const struct slots *slots, const struct slot *other);
 /* Whether it holds, or has yet to get, a slot that could keep another request out. */
 bool slots_matter(const struct slots *slots);
 

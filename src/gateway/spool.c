@@ -28,6 +28,11 @@ bool spool_empty(const struct spool *spool)
     return spool->written == 0 && buffer_empty(&spool->tail) && buffer_empty(&spool->head);
 }
 
+bool spool_budget_spent(const struct spool_budget *budget)
+{
+    return budget->size - budget->used < (int64_t)(4 * STREAM_CHUNK);
+}
+
 static bool open_file(struct spool *spool)
 {
     char path[SCRATCH_PATH_SIZE];

@@ -20,6 +20,9 @@ struct spool {
 
 enum spool_result { SPOOL_OK, SPOOL_FULL, SPOOL_ERROR /* see errno */ };
 
+/* Whether what is left may be too little for one more spill. */
+bool spool_budget_spent(const struct spool_budget *budget);
+
 /* An empty spool holds no memory and no file. */
 void spool_clear(struct spool *spool);
 bool spool_empty(const struct spool *spool);
