@@ -75,7 +75,7 @@ static void start(struct call *call, struct handlers *handlers, const struct han
     free(environment);
 }
 
-static void feed(struct cgi *cgi)
+static void write_body(struct cgi *cgi)
 {
     struct stream *input = &cgi->pipes[CHILD_STDIN];
     struct call *call = &cgi->call;
@@ -123,7 +123,7 @@ static void pump(struct call *call)
             call_fail(call, CALL_BROKEN, "it was ended");
         return;
     }
-    feed(cgi);
+    write_body(cgi);
     stream_want_input(output, !buffer_full(&call->out));
     stream_want_input(errors, !buffer_full(&call->err));
     call->moved = cgi->pipes[CHILD_STDIN].sent + output->received + errors->received;

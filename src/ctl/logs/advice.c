@@ -6,7 +6,7 @@
 
 #include "ctl/ctl.h"
 
-struct standing {
+struct client_excess {
     double excess; /* its highest peak, as a multiple of that window's percentile */
     size_t client;
 };
@@ -55,8 +55,8 @@ static void sort_peaks(struct advice *advice, struct arena *arena)
 /* Of two that stand out alike, the busier comes last. */
 static int by_excess(const void *left, const void *right)
 {
-    const struct standing *a = left;
-    const struct standing *b = right;
+    const struct client_excess *a = left;
+    const struct client_excess *b = right;
 
     if (a->excess < b->excess || a->excess > b->excess)
         return a->excess < b->excess ? -1 : 1;
@@ -65,24 +65,24 @@ static int by_excess(const void *left, const void *right)
 
 static void set_quotas(struct advice *advice)
 {
-    struct standing *standings = ctl_must(calloc(advice->count, sizeof *standings));
+    struct client_excess *excesses = ctl_must(calloc(advice->count, sizeof *excesses));
 
     for (size_t w = 0; w < advice->window_count; w++) {
         const double usual = advice_percentile(advice, &advice->windows[w], advice->share);
         for (size_t i = 0; advice->windows[w].is_yardstick && i < advice->count; i++) {
             const double excess = advice_client(advice, i)->uses[w].peak / usual;
-            if (excess > standings[i].excess)
-                standings[i] = (struct standing){excess, i};
+            if (excess > excesses[i].excess)
+                excesses[i] = (struct client_excess){excess, i};
         }
     }
-    qsort(standings, advice->count, sizeof *standings, by_excess);
+    qsort(excesses, advice->count, sizeof *excesses, by_excess);
     for (size_t i = 0; i < clients_in(advice, advice->share); i++) {
-        const struct use *uses = advice_client(advice, standings[i].client)->uses;
+        const struct use *uses = advice_client(advice, excesses[i].client)->uses;
         for (size_t w = 0; w < advice->window_count; w++)
             advice->windows[w].quota =
                 max64(advice->windows[w].quota, ADVICE_HEADROOM * (int64_t)uses[w].peak);
     }
-    free(standings);
+    free(excesses);
 }
 
 /* 40/hour adds nothing to 40/day, and 600/hour nothing to 10/min. */

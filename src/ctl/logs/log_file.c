@@ -76,7 +76,7 @@ static const struct packing *packing_of(struct span start)
 
 #ifdef HAVE_LIBARCHIVE
 
-static ssize_t feed_archive(struct archive *archive, void *context, const void **block)
+static ssize_t read_for_archive(struct archive *archive, void *context, const void **block)
 {
     struct log_file *file = context;
     const size_t count = file->held > 0 ? file->held : read_stream(file, file->block, BLOCK_SIZE);
@@ -97,7 +97,7 @@ static ssize_t unpack(struct log_file *file, char *to, size_t size)
         archive_read_support_filter_all(file->archive);
         archive_read_support_format_raw(file->archive);
         archive_read_support_format_empty(file->archive);
-        if (archive_read_open(file->archive, file, NULL, feed_archive, NULL) != ARCHIVE_OK ||
+        if (archive_read_open(file->archive, file, NULL, read_for_archive, NULL) != ARCHIVE_OK ||
             archive_filter_count(file->archive) < 2)
             return -1;
         const int status = archive_read_next_header(file->archive, &entry);
