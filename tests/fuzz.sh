@@ -3,6 +3,7 @@
 # Builds the fuzz targets with clang, under ASan and UBSan, and runs them one after another, from
 # the top of the source tree. What they learn, log and find is kept in build/fuzz-runs.
 set -eu
+export STINTD_NO_RECYCLING=1
 
 # shellcheck disable=SC2046 # a list of names
 [ $# -gt 0 ] || set -- $(ls tests/fuzz/corpus)

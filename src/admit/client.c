@@ -55,10 +55,10 @@ static const char *with_part(struct arena *arena, const char *name, const char *
     if (longer == NULL)
         return NULL;
     if (*name != '\0') {
-        end = stpcpy(end, name);
+        end = text_put(end, name);
         *end++ = ',';
     }
-    end = stpcpy(end, word);
+    end = text_put(end, word);
     *end++ = '=';
     memcpy(end, part, part_size);
     return longer;

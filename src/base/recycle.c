@@ -39,6 +39,16 @@ static bool is_foreign_thread(void)
     return has_threads && !pthread_equal(pthread_self(), owner);
 }
 
+/* Tools that watch malloc and free must see every block. */
+static size_t bytes_kept(void)
+{
+    static size_t most = SIZE_MAX;
+
+    if (most == SIZE_MAX)
+        most = getenv("STINTD_NO_RECYCLING") != NULL ? 0 : BYTES_KEPT;
+    return most;
+}
+
 static size_t shelf_for(size_t size)
 {
     size_t shelf = 0;
@@ -80,7 +90,7 @@ void recycle_give(void *block, size_t size)
     const size_t shelf = shelf_for(size);
 
     if (block == NULL || shelf == SIZES || is_foreign_thread() ||
-        shelves[shelf].bytes + (SMALLEST << shelf) > BYTES_KEPT) {
+        shelves[shelf].bytes + (SMALLEST << shelf) > bytes_kept()) {
         free(block);
         return;
     }

@@ -1,5 +1,6 @@
 /* recycle.h: memory that each request needs for a moment. A few freed blocks of each size are kept
- * for the next, which costs a fraction of malloc and free. */
+ * for the next, which costs a fraction of malloc and free. The environment variable
+ * STINTD_NO_RECYCLING turns that off, for valgrind and the like. */
 #ifndef STINTD_BASE_RECYCLE_H
 #define STINTD_BASE_RECYCLE_H
 

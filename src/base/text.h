@@ -31,6 +31,14 @@ bool span_is(struct span span, const char *word);
 /* Takes from `rest` the piece before the first of `separators`. False once all is taken. */
 bool span_next(struct span *rest, const char *separators, struct span *piece);
 
+/* As stpcpy, which old systems lack: copies the text, and returns where its NUL is. */
+static inline char *text_put(char *to, const char *text)
+{
+    const size_t length = strlen(text);
+
+    return (char *)memcpy(to, text, length + 1) + length;
+}
+
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 /* True if the text is not empty and has no character outside `allowed`. */

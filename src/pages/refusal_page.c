@@ -14,7 +14,7 @@
 /* Returns the end of what it has written. */
 static char *put_amount(char *to, int64_t count, const char *unit)
 {
-    return stpcpy(stpcpy(units_put_number(to, count), unit), count == 1 ? "" : "s");
+    return text_put(text_put(units_put_number(to, count), unit), count == 1 ? "" : "s");
 }
 
 const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
@@ -34,7 +34,7 @@ const char *wait_in_words(int64_t seconds, char text[WAIT_TEXT_SIZE])
     const int64_t rest = rounded % units[unit].seconds / units[fine].seconds;
     char *end = put_amount(text, count, units[unit].name);
     if (rest > 0)
-        put_amount(stpcpy(end, " and "), rest, units[fine].name);
+        put_amount(text_put(end, " and "), rest, units[fine].name);
     return text;
 }
 

@@ -55,14 +55,14 @@ static void write_terms(char *to, const struct script_group *group, const struct
     const int64_t numbers[] = {counter->rate->quota, counter->rate->window_ms, counter->cost,
                                counter->extra};
 
-    to = stpcpy(to, algorithm_names[counter->limit->algorithm]);
+    to = text_put(to, algorithm_names[counter->limit->algorithm]);
     *to++ = ' ';
-    to = stpcpy(to, role_of(group, counter));
+    to = text_put(to, role_of(group, counter));
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         *to++ = ' ';
         to = units_put_number(to, numbers[i]);
     }
-    stpcpy(to, tie_of(group, counter));
+    text_put(to, tie_of(group, counter));
 }
 
 int64_t script_weight(const struct script_group *group)

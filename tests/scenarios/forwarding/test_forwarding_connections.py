@@ -1,7 +1,7 @@
 """Kept connections, from the web server and to a FastCGI handler, and clients that leave."""
 import pytest
 
-from harness import DEADLINE, fastcgi, gateways, peers, sockets
+from harness import DEADLINE, fastcgi, gateways, peers, sockets, wait_until
 from harness.forwarding import (FRONTS, MIB, SLEEPER, before, before_cgi, half_close, kept_get,
                                 opening, send_until_blocked, sleeper_pids, wait_until_gone)
 
@@ -120,15 +120,19 @@ def test_connections_to_a_handler_are_kept_only_with_keepalive(site, keepalive, 
 def test_keepalive_is_a_hard_cap(site):
     app = site.recorder(own_path)
     gateway = before(site, app.address, "keepalive = 2\npath = /*/*")
+    gateway.log.wait_for("event=started")
+    before_any = gateway.descriptors()
     app.hold()
     waiting = [gateway.begin(f"/app/{n}") for n in range(12)]
     app.wait_for(2)
     assert gateway.get("/none").status == 404
+    assert len(app.connections) == 2
     waiting.pop(5).close()
     app.release()
     assert [connection.read_answer().text for connection in waiting] == [
         f"/app/{n}" for n in range(12) if n != 5]
-    assert len(app.connections) == 2
+    # A connection whose worker is slow to read is replaced, so only those open at once are capped.
+    wait_until(lambda: gateway.descriptors() <= before_any + 2, "spare connections to close")
 
 
 def test_php_fpm_with_as_many_workers_as_keepalive_serves_a_crowd(site):

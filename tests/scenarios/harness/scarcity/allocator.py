@@ -11,7 +11,7 @@ class Allocator:
     def __init__(self, site, name="allocator"):
         path = site.write(name, bytes(24))
         self.env = {**programs.preloading(Path(__file__).with_name("failing_malloc.c")),
-                    "FAILING_MALLOC": str(path)}
+                    "FAILING_MALLOC": str(path), "STINTD_NO_RECYCLING": "1"}
         with path.open("r+b") as file:
             self._control = memoryview(mmap.mmap(file.fileno(), 0)).cast("q")
         self._failures = 0
