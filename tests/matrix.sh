@@ -3,7 +3,17 @@
 # Runs the scenarios about Redis, from the top of the source tree: with the system's hiredis and each
 # one that is named against the system's redis-server, and with the last also against each server
 # that is named. A build whose hiredis has TLS also runs the TLS scenarios. Under root, `nobody` must
-# be able to read all that is named. docs/redis.md says where to get them.
+# be able to read all that is named. On Debian, with micromamba:
+#
+#   m=/tmp/matrix
+#   micromamba create -y -c conda-forge -p $m/redis-6 redis-server=6.2
+#   micromamba create -y -c conda-forge -p $m/redis-8 redis-server=8
+#   micromamba create -y -c conda-forge -p $m/valkey valkey-server
+#   micromamba create -y -c conda-forge -p $m/hiredis-1.0 --no-deps libhiredis=1.0
+#   micromamba create -y -c conda-forge -p $m/hiredis-1.3 --no-deps libhiredis=1.3
+#   tests/portability/libraries.sh $m/hiredis-tls hiredis    # needs libssl-dev
+#   tests/matrix.sh -H $m/hiredis-1.0 -H $m/hiredis-1.3 -H $m/hiredis-tls \
+#       $m/redis-6/bin/redis-server $m/redis-8/bin/redis-server $m/valkey/bin/valkey-server
 set -u
 
 prefixes=
