@@ -31,7 +31,7 @@ static bool add_string(const char *at, bool is_name, struct buffer *to)
 static bool add_name(const char *at, bool is_heading, struct buffer *to)
 {
     return buffer_add_text(to, is_heading ? "\n<h2>" : " <small>") && add_string(at, true, to) &&
-           buffer_add_text(to, is_heading ? "</h2>" : "</small> ");
+           buffer_add_text(to, is_heading ? "</h2>" : "</small>&nbsp;");
 }
 
 bool json_to_html(struct span json, struct buffer *to)

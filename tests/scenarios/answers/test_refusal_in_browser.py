@@ -202,7 +202,7 @@ def until_refused(driver, ask, words):
         driver.get("about:blank")
         browser.forget_cookies(driver)
         ask()
-        return words in wait_until(lambda: re.search(f"{words}|Found", browser.text(driver)))[0]
+        return words in browser.finds(driver, f"{words}|Found")
     wait_until(attempt, words)
 
 
@@ -210,7 +210,9 @@ def until_refused(driver, ask, words):
 def test_the_shield_s_pages(site, driver, front):
     web = shielded(site, front)
     page = f"{web.url}/search.php"
-    flood = Flood(site, web, "/search.php", crawlers=8, loyal=True)
+    flood = Flood(site, web, "/search.php", crawlers=4, loyal=True)
+    # The lowest rank has a small share, which the browser must not have to itself.
+    strangers = Flood(site, web, "/search.php", crawlers=2)
     flood.button()
     for scripts, key in (True, Keys.ENTER), (False, Keys.SPACE):
         browser.allow_scripts(driver, scripts)
@@ -226,11 +228,12 @@ def test_the_shield_s_pages(site, driver, front):
         until_refused(driver, lambda: driver.get(page), "allow cookies")
     finally:
         browser.allow_cookies(driver, True)
-    wait_until(lambda: re.search("Press the button|Found", browser.text(driver)), "the next rank")
+    browser.finds(driver, "Press the button|Found")
     flood.stop()
+    strangers.stop()
 
     flood = Flood(site, web, "/search.php", "POST", crawlers=14)
     flood.refusal()
     until_refused(driver, lambda: post(driver, page), "Your form was not sent")
     flood.stop()
-    wait_until(lambda: driver.refresh() or browser.text(driver) == "Found mine", "the form's answer")
+    wait_until(lambda: driver.refresh() or browser.text(driver) == "Found mine", "the answer")

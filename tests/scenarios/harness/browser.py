@@ -5,7 +5,9 @@
     assert "hello" in browser.text(driver)
 """
 import contextlib
+import re
 import tempfile
+import time
 from collections.abc import Iterator
 
 from selenium import webdriver
@@ -13,7 +15,7 @@ from selenium.webdriver.chrome.service import Service
 
 from . import account, process, programs
 from .site import Site
-from .waiting import DEADLINE, wait_until
+from .waiting import DEADLINE
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
@@ -22,7 +24,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--n
 
 def chromium(site: Site, *, width: int = 1280, height: int = 800,
              dark: bool = False) -> webdriver.Chrome:
-    """A browser with a new profile, which ends with the site. Starting one takes a second or two."""
+    """A browser with a new profile, which ends with the site. Starting one takes seconds."""
     home = tempfile.mkdtemp(prefix="chromium", dir=site.path)
     options = webdriver.ChromeOptions()
     options.binary_location = programs.installed("chromium")
@@ -56,18 +58,18 @@ def text(driver: webdriver.Chrome) -> str:
     return str(driver.execute_script("return document.body ? document.body.innerText : ''"))
 
 
-def shows(driver: webdriver.Chrome, *texts: str) -> str:
-    """Waits until the page has them all, and returns its text with single spaces."""
-    def look() -> str:
-        nonlocal seen
-        seen = " ".join(text(driver).split())
-        return seen if all(each in seen for each in texts) else ""
+def finds(driver: webdriver.Chrome, pattern: str) -> str:
+    """Waits for the page to match, and returns its text with single spaces."""
+    end = time.monotonic() + DEADLINE
+    while not re.search(pattern, seen := " ".join(text(driver).split())):
+        assert time.monotonic() < end, f"waited for {pattern!r}, but the page shows {seen!r}"
+        time.sleep(0.25)  # each look costs the browser many milliseconds
+    return seen
 
-    seen = ""
-    try:
-        return wait_until(look, f"the page to show {texts}")
-    except AssertionError as error:
-        raise AssertionError(f"{error}; it shows {seen!r}") from None
+
+def shows(driver: webdriver.Chrome, *texts: str) -> str:
+    """Likewise, until it has all these."""
+    return finds(driver, "^" + "".join(f"(?=.*{re.escape(each)})" for each in texts))
 
 
 @contextlib.contextmanager

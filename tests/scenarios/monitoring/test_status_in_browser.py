@@ -53,8 +53,8 @@ def test_it_shows_traffic_as_text_and_names_what_has_stopped(site, driver):
     shows(driver, "Nobody has come by", "Redis Up")
     assert height("admitted-area") == height("refused-area") == 0
     desk.statuses(5, "/" + urllib.parse.quote(MARKUP) + "x" * 200, HTTP_X_API_KEY="sesame")
-    shows(driver, "2 admitted, 3 refused", "visitors 2/hour per ip 2 3", "1/hour per ip 1 1 would be",
-          f"{MARKUP}key /{MARKUP}")
+    shows(driver, "2 admitted, 3 refused", "visitors 2/hour per ip 2 3",
+          "1/hour per ip 1 1 would be", f"{MARKUP}key /{MARKUP}")
     assert height("admitted-area") > 0 and height("refused-area") > 0
     assert driver.title == "stintd status" and "sesame" not in driver.page_source
     assert driver.execute_script("return document.querySelectorAll('img, table b').length") == 0
@@ -109,7 +109,8 @@ def test_it_shows_who_was_refused_and_the_rules_as_they_are_now(site, driver):
     site.stintctl(desk.gateway.ini, "ban", "203.0.113.9", "3d")
     desk.get("/page", addr="203.0.113.9")
     desk.get("/closed&lt;%22%5C%ff", HTTP_X_API_KEY="sesame")
-    shows(driver, "198.51.100.7 by logins \u00b7 /login 1", "203.0.113.9 by a manual ban \u00b7 /page 1",
+    shows(driver, "198.51.100.7 by logins \u00b7 /login 1",
+          "203.0.113.9 by a manual ban \u00b7 /page 1",
           "1/hour per ip/24/48; pro: 600/hour; counts status 401 5xx; bans for 3 hours",
           "Block Refused robots 1", "198.51.100.0/24 by logins 2 hours", "by a manual ban 2 days")
     for client in "198.51.100.7", "203.0.113.9":

@@ -91,7 +91,8 @@ def test_each_refusal_is_listed_with_its_rule(site):
 @pytest.mark.parametrize("store", ["memory", "redis", "file"])
 def test_bans_are_those_in_force_now(site, store):
     state = f"[stintd]\nstate = {site.folder('state')}/counts\n" if store == "file" else ""
-    desk = watched(site, state + "[limit a]\nrate = 1/hour\nban = 2h", store.replace("file", "memory"))
+    desk = watched(site, state + "[limit a]\nrate = 1/hour\nban = 2h",
+                   store.replace("file", "memory"))
 
     def banned():
         return {(row["client"], row["rule"]) for row in figures(desk)["bans"]
