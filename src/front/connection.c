@@ -171,6 +171,17 @@ static void read_begin(struct connection *connection, const struct fcgi_record *
     }
 }
 
+/* After a freeze, Apache may have answered 503 long ago. That must not reach an invoice, so with
+ * usage records it is worth a system call. The module sends nothing while it awaits a verdict. */
+static bool module_gave_up(const struct connection *connection)
+{
+    char byte = 0;
+
+    return connection->front.question.from_module &&
+           gateway_conf(connection->all->gateway)->usage &&
+           recv(connection->stream.fd, &byte, 1, MSG_PEEK) == 0;
+}
+
 static void start_request(struct connection *connection)
 {
 
@@ -181,6 +192,8 @@ static void start_request(struct connection *connection)
         drop(connection, "malformed FastCGI: a name or value in PARAMS is longer than the stream");
     } else if (!protocol_accepts_asker(&connection->front.question, &vars)) {
         end_request(connection, FCGI_UNKNOWN_ROLE);
+    } else if (module_gave_up(connection)) {
+        enter(connection, CLOSED);
     } else {
         if (connection->front.question.from_module)
             connection->body_due = 0;
