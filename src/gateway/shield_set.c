@@ -22,22 +22,33 @@ static struct live_shield *live_of(const struct shield_row *row)
     return CONTAINER_OF(row->shield, struct live_shield, shield);
 }
 
+static const char *mode_of(const struct shield *shield)
+{
+    return shield->watch ? "watch" : "enforce";
+}
+
+static void log_end(const struct shield_row *row, int64_t now_us)
+{
+    struct live_shield *live = live_of(row);
+    const uint64_t refused = shield_total(row->shield->refused);
+
+    log_info("event=overload_ended shield=%s seconds=%" PRId64 " refused=%" PRIu64 " mode=%s",
+             row->conf->name, (now_us - live->logged_since_us) / SECOND_US,
+             refused - live->refused_before, mode_of(row->shield));
+    live->refused_before = refused;
+}
+
 static void log_change(const struct shield_row *row, int64_t now_us)
 {
     struct live_shield *live = live_of(row);
     const struct shield *shield = row->shield;
-    const char *mode = shield->watch ? "watch" : "enforce";
     const struct page_class *busiest = NULL;
     char name[CLASS_NAME_SIZE] = "";
     char field[LOG_FIELD_SIZE];
 
     live->logged_overloaded = shield->overloaded;
     if (!shield->overloaded) {
-        const uint64_t refused = shield_total(shield->refused);
-        log_info("event=overload_ended shield=%s seconds=%" PRId64 " refused=%" PRIu64 " mode=%s",
-                 row->conf->name, (now_us - live->logged_since_us) / SECOND_US,
-                 refused - live->refused_before, mode);
-        live->refused_before = refused;
+        log_end(row, now_us);
         return;
     }
     live->logged_since_us = shield->changed_us;
@@ -48,7 +59,7 @@ static void log_change(const struct shield_row *row, int64_t now_us)
     log_info("event=overload_began shield=%s slots=%" PRId64 " flooded=%" PRId64
              " busiest=%s mode=%s",
              row->conf->name, shield->capacity.slots, shield->flooded_classes,
-             log_field(page != NULL ? page + 1 : NULL, field), mode);
+             log_field(page != NULL ? page + 1 : NULL, field), mode_of(shield));
 }
 
 static void tick(void *context)
@@ -136,9 +147,14 @@ void shields_adopt(struct gateway *gateway, const struct conf *conf, struct shie
 
     if (shields == NULL)
         return;
-    free_rows(shields->rows, shields->count);
+    struct shield_row *old = shields->rows;
+    const size_t old_count = shields->count;
     shields->rows = rows;
     shields->count = conf->shield_count;
+    for (size_t i = 0; i < old_count; i++)
+        if (live_of(&old[i])->logged_overloaded && shields_find(shields, old[i].conf) == NULL)
+            log_end(&old[i], clock_steady_us());
+    free_rows(old, old_count);
     for (size_t i = 0; i < shields->count; i++) {
         rows[i].shield->watch = rows[i].conf->mode == MODE_WATCH;
         capacity_fix(&rows[i].shield->capacity, rows[i].conf->running);

@@ -1,5 +1,6 @@
 """The shield beside blocks, limits and other shields."""
 import json
+import signal
 
 from harness import module, wait_until
 from harness.desk import HTML, cookie_of
@@ -25,24 +26,42 @@ def test_rules_about_methods_do_not_stop_the_button(site):
     assert {each.variables["REQUEST_METHOD"] for each in app.requests} == {"GET"}
 
 
+def test_an_overload_ends_in_the_log_when_a_reload_removes_its_shield(site):
+    app = site.recorder(slow_search)
+    gateway = site.stintd(f"[handler app]\nfastcgi = {app.address}\n[shield]\nrunning = 1")
+    Flood(site, gateway)
+    gateway.log.wait_for("event=overload_began")
+    gateway.ini.write_text(gateway.ini.read_text().replace("[shield]", "[shield other]"))
+    gateway.send_signal(signal.SIGHUP)
+    gateway.log.wait_for("event=reloaded")
+    assert gateway.log.lines("event=overload_ended shield=shield ")
+
+
 def test_overloaded_shields_share_a_quarter_of_apaches_workers(site):
     gateway = site.stintd("[shield a]\nparam = a\nrunning = 1\n[shield b]\nrunning = 1")
     gate = module.Gate(site)
-    web = module.apache(site, mpm="event", workers=16)
+    web = module.apache(site, mpm="event", workers=24)
+    clients = []
+
+    def rows():
+        return json.loads(site.stintctl(gateway.ini, "--json", "shield").stdout)["shields"]
 
     def total(*figures):
-        rows = json.loads(site.stintctl(gateway.ini, "--json", "shield").stdout)["shields"]
-        return sum(row[figure] for row in rows for figure in figures)
+        return sum(row[figure] for row in rows() for figure in figures)
 
-    def send(query):
-        request = f"GET /cgi-bin/held?{query} HTTP/1.1\r\nHost: a\r\n\r\n"
-        return site.enter_context(module.begun(web, request))
-
-    clients = []
-    for queries in "ab" * 6, "ab":
-        clients += map(send, queries)
+    def send_to_each(count):
+        for query in "ab" * count:
+            request = f"GET /cgi-bin/held?{query} HTTP/1.1\r\nHost: a\r\n\r\n"
+            clients.append(site.enter_context(module.begun(web, request)))
         wait_until(lambda: total("served", "waiting", "refused") == len(clients), "the requests")
-    assert total("waiting") <= 16 // 4
+
+    send_to_each(7)
+    while any(row["state"] == "calm" for row in rows()):
+        assert len(clients) < 24
+        send_to_each(1)
+    # A queue is cut when a request joins it, and a few may still find a slot.
+    send_to_each(4)
+    assert total("waiting") <= 24 // 4
     gate.open()
     assert {client.recv(12) for client in clients} <= {b"HTTP/1.1 200", b"HTTP/1.1 429"}
 
