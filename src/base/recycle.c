@@ -12,7 +12,7 @@
 /* The sizes are the powers of two from here up. A larger block is not kept. */
 #define SMALLEST KIB
 #define SIZES 9
-#ifdef __SANITIZE_ADDRESS__
+#if UNDER_ASAN
 #define BYTES_KEPT 0 /* so that a use after free is still found */
 #else
 #define BYTES_KEPT (256 * KIB) /* of each size */

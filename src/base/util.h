@@ -15,6 +15,15 @@
 #define ENDS_WITH_NULL
 #endif
 
+/* Whether AddressSanitizer is on. gcc and clang tell it in different ways. */
+#if defined __SANITIZE_ADDRESS__
+#define UNDER_ASAN 1
+#elif defined __has_feature
+#define UNDER_ASAN __has_feature(address_sanitizer)
+#else
+#define UNDER_ASAN 0
+#endif
+
 /* Formats the caller's variable arguments into the array `line`. Needs stdarg.h and stdio.h. */
 #define FORMAT_INTO(line, format)                                                                  \
     do {                                                                                           \

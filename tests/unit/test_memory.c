@@ -14,13 +14,7 @@
 #define LARGE ((int64_t)(16 * MIB))
 
 /* AddressSanitizer pads each block and holds freed ones back, so resident size says nothing. */
-#if defined(__SANITIZE_ADDRESS__)
-#define PLAIN_MALLOC 0
-#elif defined(__has_feature)
-#define PLAIN_MALLOC (!__has_feature(address_sanitizer))
-#else
-#define PLAIN_MALLOC 1
-#endif
+#define PLAIN_MALLOC (!UNDER_ASAN)
 
 static const struct rate hourly = {.quota = 1, .window_ms = HOUR_MS};
 static const struct rate secondly = {.quota = 1, .window_ms = SECOND_MS};
