@@ -21,7 +21,8 @@ static const char rules[] = "[stintd]\n"
                             "[match cheap]\nparam = a=b*\nheader = X=y\n"
                             "[limit keys]\nper = key host\nrate = 1/hour\nunless = cheap\n"
                             "[limit new]\npath = /n*\nvisitor = new\nrunning = 1\n"
-                            "[limit guesses]\nparam = do=x\nrate = 1/hour\ncount = status 5xx\n";
+                            "[limit guesses]\nparam = do=x\nrate = 1/hour\ncount = status 5xx\n"
+                            "[shield]\npath = /s*\nrunning = 1\nlogin_cookie = session*\n";
 
 static void settle(struct event_base *loop, int fd, struct buffer *replies)
 {
