@@ -23,7 +23,8 @@ top=$PWD
 work=$top/build/portability
 source=$work/source
 no_extras="ac_cv_func_vfork=no ac_cv_header_linux_inet_diag_h=no ac_cv_header_sys_vfs_h=no
-    ac_cv_func_accept4=no ac_cv_func_closefrom=no ac_cv_have_decl_SO_ACCEPTCONN=no
+    ac_cv_func_accept4=no ac_cv_func_closefrom=no ac_cv_func_sched_getaffinity=no
+    ac_cv_have_decl_SO_ACCEPTCONN=no
     ac_cv_member_struct_stat_st_mtim=no ac_cv_member_struct_stat_st_mtimespec=no"
 
 unpack() {
@@ -114,7 +115,8 @@ target_minimal() {
 
 target_fallbacks() {
     # shellcheck disable=SC2086 # several arguments
-    build --enable-strict $no_extras
+    build --enable-strict $no_extras --without-jansson --without-lmdb --without-libarchive \
+        --without-apxs
     run_scenarios
 }
 

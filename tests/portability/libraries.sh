@@ -36,7 +36,7 @@ from_binaries() {
     private_apt "$target/work" deb "$1"
     cd "$target/work"
     apt-get -c apt.conf -q download libevent-dev libhiredis-dev libiniparser-dev libmd-dev \
-        libfcgi-dev zlib1g-dev libcmocka-dev libcmocka0
+        libfcgi-dev zlib1g-dev liblmdb-dev libjansson-dev libcmocka-dev libcmocka0
     for package in *.deb; do dpkg -x "$package" root; done
     cp -R root/usr/include/. ../include
     find root -name '*.a' -type f -exec cp {} ../lib \;
@@ -53,7 +53,7 @@ fetch_sources() {
     apt-get -c apt.conf -q source hiredis/trixie iniparser/trixie
     own=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     apt-get -c apt.conf -q source "libevent/$own" "libmd/$own" "libfcgi/$own" "zlib/$own" \
-        "cmocka/$own"
+        "lmdb/$own" "cmocka/$own"
     for tree in libevent-*/ libmd-*/ libfcgi-*/; do
         autoreconf --force --install "$tree"
     done
@@ -109,6 +109,9 @@ from_sources() {
     cd "$shared"/sources/zlib-*/
     archive z -DHAVE_UNISTD_H -D_FILE_OFFSET_BITS=64 "$PWD"/*.c
     cp zlib.h zconf.h "$target/include"
+    cd "$shared"/sources/lmdb-*/libraries/liblmdb
+    archive lmdb "$PWD/mdb.c" "$PWD/midl.c"
+    cp lmdb.h "$target/include"
     cd "$shared"/sources/cmocka-*/
     archive cmocka -DHAVE_SIGNAL_H -DHAVE_INTTYPES_H -DHAVE_STRINGS_H -I"$PWD/include" \
         "$PWD/src/cmocka.c"
