@@ -210,7 +210,7 @@ static void read_forwarded(struct span rest, struct line *line)
 const char *common_log_read(struct span text, const struct netset *trusted,
                             struct time_cache *cache, struct line *line)
 {
-    struct span head;
+    struct span head = {NULL, 0};
     struct span request;
 
     line_clear(line);

@@ -195,13 +195,16 @@ static int transact(struct database *database, off_t length, database_work *work
 static int transact_guarded(struct database *database, off_t length, database_work *work,
                             void *context)
 {
+    /* So that it is not inlined here, where gcc warns that the jump may clobber its variables. */
+    int (*volatile run)(struct database *, off_t, database_work *, void *) = transact;
+
     if (sigsetjmp(way_out, 0) != 0) {
         in_database = 0;
         database->txn = NULL; /* its cursors were on the stack that has just gone */
         return CRASHED;
     }
     in_database = 1;
-    const int error = transact(database, length, work, context);
+    const int error = run(database, length, work, context);
     in_database = 0;
     return error;
 }
