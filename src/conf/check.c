@@ -30,9 +30,11 @@ static void check_stintd(struct loader *loader, const struct section *section)
 
 static bool denies_any(const struct netset *deny, const struct netset_family *exempt, char *text)
 {
-    for (const struct network *at = exempt->ranges; at < exempt->ranges + exempt->count; at++)
+    for (size_t i = 0; i < exempt->count; i++) {
+        const struct network *at = &exempt->ranges[i];
         if (netset_contains(deny, &at->first) && netset_contains(deny, &at->last))
             return addr_format(&at->first, ADDR_V4_BITS, ADDR_BITS, text) != NULL;
+    }
     return false;
 }
 

@@ -94,9 +94,11 @@ static struct shields *shields_new(struct gateway *gateway)
 
 struct live_shield *shields_find(const struct shields *shields, const struct shield_conf *conf)
 {
-    for (const struct shield_row *row = shields->rows; row < shields->rows + shields->count; row++)
+    for (size_t i = 0; i < shields->count; i++) {
+        const struct shield_row *row = &shields->rows[i];
         if (row->conf == conf || strcmp(row->conf->name, conf->name) == 0)
             return live_of(row);
+    }
     return NULL;
 }
 

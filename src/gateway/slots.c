@@ -94,7 +94,8 @@ static void stop_waiting(struct slot *slot)
 
 static void hold_all(struct slots *slots)
 {
-    for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
+    for (size_t i = 0; i < slots->count; i++) {
+        struct slot *slot = &slots->items[i];
         struct semaphore *semaphore = slot->semaphore;
         stop_waiting(slot);
         slot->held =
@@ -212,7 +213,8 @@ static bool find_place(struct slot *slot)
 static void join_queues(struct slots *slots)
 {
     slots->state = SLOTS_WAITING;
-    for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
+    for (size_t i = 0; i < slots->count; i++) {
+        struct slot *slot = &slots->items[i];
         if (!is_blocked(slot))
             continue;
         if (!find_place(slot)) {
