@@ -137,7 +137,7 @@ i686="$i686 -Wl,-rpath,/usr/i686-linux-gnu/lib"
 
 run_32_bits() {
     build_with_libraries "$work/libraries/$target" CC="$i686" --enable-strict
-    grep -x "stintd_cv_time_64=$1" "$folder/config.log"
+    grep -Ex "stintd_cv_time_64='?$1'?" "$folder/config.log"
     run_scenarios -k "not clock_at" tests/scenarios/forwarding/slow_big_bodies.py
     emulate qemu-i386
     pytest tests/scenarios/daemon/test_portability.py -k "$2"
