@@ -325,6 +325,9 @@ void shield_arrive(struct shield *shield, struct ticket *ticket, int64_t now_us)
         count_refusal(shield, ticket, now_us);
     if (free || shield->watch) {
         start(shield, ticket, now_us);
+        /* The bound may have shrunk since the last request joined the queue. */
+        if (shield->overloaded)
+            trim_queue(shield, NULL, now_us);
         return;
     }
     ticket->state = TICKET_WAITING;
