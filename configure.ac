@@ -29,8 +29,8 @@ AC_SEARCH_LIBS([clock_gettime], [rt])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 
 dnl src/base/compat*.c do without each of these.
-AC_CHECK_FUNCS([accept4 closefrom sched_getaffinity vfork])
-AC_CHECK_HEADERS([linux/inet_diag.h sys/vfs.h])
+AC_CHECK_FUNCS([accept4 closefrom sched_getaffinity])
+AC_CHECK_HEADERS([linux/inet_diag.h])
 AC_CHECK_DECLS([SO_ACCEPTCONN], [], [], [[#include <sys/socket.h>]])
 AC_CHECK_MEMBERS([struct stat.st_mtim, struct stat.st_mtimespec])
 

@@ -22,9 +22,8 @@ fi
 top=$PWD
 work=$top/build/portability
 source=$work/source
-no_extras="ac_cv_func_vfork=no ac_cv_header_linux_inet_diag_h=no ac_cv_header_sys_vfs_h=no
-    ac_cv_func_accept4=no ac_cv_func_closefrom=no ac_cv_func_sched_getaffinity=no
-    ac_cv_have_decl_SO_ACCEPTCONN=no
+no_extras="ac_cv_header_linux_inet_diag_h=no ac_cv_func_accept4=no ac_cv_func_closefrom=no
+    ac_cv_func_sched_getaffinity=no ac_cv_have_decl_SO_ACCEPTCONN=no
     ac_cv_member_struct_stat_st_mtim=no ac_cv_member_struct_stat_st_mtimespec=no"
 
 unpack() {
@@ -68,7 +67,8 @@ emulate() {
     mkdir -p "$folder/emulated/tests/tools"
     for program in $(cd "$folder" && find stint* tests/tools -type f -perm -100); do
         cp "$folder/$program" "$copies"
-        printf '#!/bin/sh\nunset PWD\nexec %s -U LD_PRELOAD %s "$@"\n' "$*" \
+        # shellcheck disable=SC2016 # the script's own $0, by which stintd starts its spawner
+        printf '#!/bin/sh\nunset PWD\nexec %s -U LD_PRELOAD -0 "$0" %s "$@"\n' "$*" \
             "$copies/${program##*/}" >"$folder/emulated/$program"
     done
     cp "$folder/config.h" "$folder/emulated"

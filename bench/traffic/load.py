@@ -43,8 +43,11 @@ class Sample:
 def cpu_us(server: process.Server | None) -> float:
     if server is None:
         return 0
-    fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) * 1e6 / os.sysconf("SC_CLK_TCK")
+    ticks = 0
+    for pid in filter(None, [server.pid, server.spawner()]):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])
+    return ticks * 1e6 / os.sysconf("SC_CLK_TCK")
 
 
 def meters(stack: Stack) -> list[float]:

@@ -6,15 +6,12 @@
 #include <errno.h>
 #include <grp.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <event2/util.h>
-
-#if defined HAVE_SYS_VFS_H && defined __linux__
-#include <sys/vfs.h>
-#endif
 
 #if defined HAVE_ACCEPT4 && defined SOCK_NONBLOCK && defined SOCK_CLOEXEC
 
@@ -96,32 +93,21 @@ void compat_close_from(int first)
 
 #endif
 
-#if defined HAVE_SYS_VFS_H && defined __linux__
-
-bool compat_is_local(const char *path)
+void compat_exec_self(const char *path, char *const *arguments)
 {
-    /* ext2 to ext4, XFS, Btrfs, ZFS, F2FS, JFS, ReiserFS, SquashFS, tmpfs and overlayfs. */
-    static const uint32_t local[] = {0xef53,     0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010,
-                                     0x3153464a, 0x52654973, 0x73717368, 0x01021994, 0x794c7630};
-    struct statfs status;
-
-    if (statfs(path, &status) != 0)
-        return false;
-    for (size_t i = 0; i < sizeof local / sizeof *local; i++)
-        if ((uint32_t)status.f_type == local[i])
-            return true;
-    return false;
+    execv("/proc/self/exe", arguments);
+    execvp(path, arguments);
 }
 
-#else
-
-bool compat_is_local(const char *path)
+void compat_name_process(const char *name)
 {
-    (void)path;
-    return false;
-}
+    FILE *file = fopen("/proc/self/comm", "r+");
 
-#endif
+    if (file != NULL) {
+        fputs(name, file);
+        fclose(file);
+    }
+}
 
 bool compat_init_groups(const char *user, gid_t group)
 {

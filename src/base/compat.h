@@ -14,10 +14,6 @@
 #define O_CLOEXEC 0
 #endif
 
-#ifndef HAVE_VFORK
-#define vfork fork
-#endif
-
 enum peer_progress { PEER_UNKNOWN, PEER_BEHIND, PEER_CAUGHT_UP };
 
 /* Whether the other end has read all that was sent. Only Linux tells, and only of its own host. */
@@ -26,8 +22,11 @@ enum peer_progress compat_peer_progress(int fd, bool tcp);
 pid_t compat_peer_pid(int fd);
 /* A copy of another process's descriptor, or -1. It takes Linux 5.6 and the right to debug it. */
 int compat_copy_descriptor(pid_t pid, int fd);
-/* Whether the file is known to be on a local disk or in memory, where no server can hold it up. */
-bool compat_is_local(const char *path);
+/* Executes this program again; returns only on failure. Linux finds the very file that runs, even
+ * if it was replaced or its folder is closed to us. Other systems go by `path`, as execvp does. */
+void compat_exec_self(const char *path, char *const *arguments);
+/* Sets the name that top shows on Linux, which after compat_exec_self would be "exe". */
+void compat_name_process(const char *name);
 /* A stream socket that is non-blocking and close-on-exec, or -1. */
 int compat_socket(int family);
 /* Likewise, from a listening socket. */

@@ -17,6 +17,7 @@
 #include "cmd/process.h"
 #include "conf/environment.h"
 #include "front/server.h"
+#include "handler/spawner.h"
 
 #define EXIT_USAGE 2
 /* An idle old daemon is gone before -d returns. A busy one has a minute to finish. */
@@ -251,6 +252,7 @@ int main(int argc, char **argv)
     descriptors_fill_standard();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    spawner_main(argc, argv);
 
     const struct flags flags = read_flags(argc, argv);
     environment_read_beside(flags.path);

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/compat.h"
 #include "conf/loader.h"
 
 /* Only a warning: one missing program must not keep the rest of a site down after a reboot. */
@@ -57,8 +56,6 @@ void check_handler(struct loader *loader, const struct section *section)
             "fastcgi is stintd's own listen address, so requests would go round in a loop");
     check_program(loader, section, "cgi", handler->cgi, false);
     check_program(loader, section, "cgi_root", handler->cgi_root, true);
-    if (handler->cgi != NULL || handler->cgi_root != NULL)
-        handler->on_local_disk = compat_is_local(handler->cgi ? handler->cgi : handler->cgi_root);
 }
 
 /* php-fpm runs whatever file the web server names, as its pool's user. */

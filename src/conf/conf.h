@@ -148,7 +148,6 @@ struct handler {
     enum handler_kind kind;
     struct endpoint fastcgi;
     const char *cgi, *cgi_root;
-    bool on_local_disk; /* its program or folder */
     int builtin;
     const char *mount; /* without a final slash, so the root is "" */
     struct terms env;

@@ -23,48 +23,26 @@
 /* A daemon opens its listener before nearly all other descriptors. */
 #define DESCRIPTORS_SEARCHED 64
 
-/* One line on the control socket, with room for one descriptor. */
-struct message {
-    struct msghdr header;
-    struct iovec part;
+/* One line on the control socket, and the descriptor that came with it, or -1. */
+struct answer {
     char text[128];
-    union {
-        long aligned;
-        unsigned char bytes[64];
-    } rights;
+    int fd;
 };
-
-static void message_init(struct message *message)
-{
-    memset(message, 0, sizeof *message);
-    message->part = (struct iovec){.iov_base = message->text, .iov_len = sizeof message->text - 1};
-    message->header.msg_iov = &message->part;
-    message->header.msg_iovlen = 1;
-    message->header.msg_control = message->rights.bytes;
-    message->header.msg_controllen = CMSG_SPACE(sizeof(int));
-}
 
 void replace_send_listener(int control_fd, int listener_fd)
 {
-    struct message message;
-
-    message_init(&message);
-    message.part.iov_len = (size_t)snprintf(message.text, sizeof message.text, "ok\n");
-    const struct cmsghdr rights = {
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(message.rights.bytes, &rights, sizeof rights);
-    memcpy(message.rights.bytes + CMSG_LEN(0), &listener_fd, sizeof(int));
-    sendmsg(control_fd, &message.header, 0);
+    descriptors_send(control_fd, "ok\n", &listener_fd, 1);
 }
 
 /* Whether the answer, which is short enough to come in one piece, is "ok". */
-static bool ask(int fd, const char *command, struct message *answer)
+static bool ask(int fd, const char *command, struct answer *answer)
 {
     struct pollfd readable = {.fd = fd, .events = POLLIN};
 
-    message_init(answer);
+    *answer = (struct answer){.fd = -1};
     return send(fd, command, strlen(command), 0) > 0 && poll(&readable, 1, PATIENCE_MS) > 0 &&
-           recvmsg(fd, &answer->header, 0) > 0 && text_starts(answer->text, "ok");
+           descriptors_receive(fd, answer->text, sizeof answer->text - 1, &answer->fd, 1) > 0 &&
+           text_starts(answer->text, "ok");
 }
 
 static int connect_to(const struct endpoint *path)
@@ -95,9 +73,8 @@ static void offer_socket(struct replacement *replacement, const struct endpoint 
 static pid_t ask_daemon(struct replacement *replacement, const struct conf *conf)
 {
     const int fd = connect_to(&conf->control);
-    struct message answer;
+    struct answer answer;
     struct stat status;
-    int passed = -1;
 
     if (fd < 0)
         return 0;
@@ -105,10 +82,8 @@ static pid_t ask_daemon(struct replacement *replacement, const struct conf *conf
         replacement->old_pid = (pid_t)max64(strtol(answer.text + strlen("ok"), NULL, 10), 0);
         replacement->old_uid = status.st_uid;
     }
-    if (replacement->old_pid != 0 && conf->listen.port != 0 && ask(fd, "listener\n", &answer) &&
-        answer.header.msg_controllen >= CMSG_LEN(sizeof passed))
-        memcpy(&passed, answer.rights.bytes + CMSG_LEN(0), sizeof passed);
-    offer_socket(replacement, &conf->listen, passed);
+    if (replacement->old_pid != 0 && conf->listen.port != 0 && ask(fd, "listener\n", &answer))
+        offer_socket(replacement, &conf->listen, answer.fd);
     const pid_t maker = compat_peer_pid(fd);
     close(fd);
     return maker;

@@ -74,6 +74,7 @@ struct gateway *gateway_new(struct event_base *loop, struct conf *conf)
             prepare_recorder(gateway, conf) && gateway->handlers != NULL &&
             shields_prepare(gateway, conf, &shields)) {
             shields_adopt(gateway, conf, shields);
+            handlers_configure(gateway->handlers, conf);
             return gateway;
         }
         shields_discard(conf, shields);
@@ -122,6 +123,7 @@ bool gateway_reconfigure(struct gateway *gateway, struct conf *conf)
         key_cache_reconfigure(gateway->key_cache, &conf->redis);
     stats_adopt(&gateway->stats, rows);
     shields_adopt(gateway, conf, shields);
+    handlers_configure(gateway->handlers, conf);
     conf_release(gateway->conf);
     gateway->conf = conf_hold(conf);
     gateway->spool_budget.size = conf->max_spool;

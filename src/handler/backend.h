@@ -4,19 +4,17 @@
 
 #include "base/list.h"
 #include "handler/call.h"
-
-/* Moving averages of how long each way to start a child holds the loop. */
-struct spawn_times {
-    int64_t fork_us, vfork_us;
-    int64_t paused_until_us; /* of vfork */
-};
+#include "handler/spawner.h"
 
 struct handlers {
     struct event_base *loop;
     struct list pools;
     struct list children;
     struct event child_ended;
-    struct spawn_times spawn_times;
+    struct spawner spawner;
+    struct task spawning;
+    int64_t restart_ms; /* no spawner is started before then */
+    bool uses_spawner, runs_cgi;
     bool stopping; /* no connection is kept any more */
 };
 

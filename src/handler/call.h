@@ -37,6 +37,8 @@ struct call {
 };
 
 struct handlers *handlers_new(struct event_base *loop);
+/* At the start and after a reload. A daemon has a spawner while it runs CGI programs. */
+void handlers_configure(struct handlers *handlers, const struct conf *conf);
 /* After its calls. Kills the children that are left. Takes NULL too. */
 void handlers_free(struct handlers *handlers);
 /* Keeps no more connections, so that the next daemon finds the workers free. */

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -23,31 +22,6 @@ struct cgi {
     bool abandoned;
 };
 
-static char **make_environment(const struct vars *vars)
-{
-    size_t size = (vars->count + 1) * sizeof(char *);
-
-    for (size_t i = 0; i < vars->count; i++)
-        size += vars->items[i].name.length + vars->items[i].value.length + 2;
-    char **environment = malloc(size);
-    if (environment == NULL)
-        return NULL;
-
-    char **entry = environment;
-    char *text = (char *)(environment + vars->count + 1);
-    for (const struct var *var = vars->items; var < vars->items + vars->count; var++) {
-        /* A name that an environment cannot hold would turn into another one. */
-        if (var->name.length == 0 || strcspn(var->name.text, "=") != var->name.length)
-            continue;
-        *entry++ = text;
-        text += snprintf(text, var->name.length + var->value.length + 2, "%s=%s", var->name.text,
-                         var->value.text) +
-                1;
-    }
-    *entry = NULL;
-    return environment;
-}
-
 static void start(struct call *call, struct handlers *handlers, const struct handler *handler,
                   const struct vars *vars, const char *program)
 {
@@ -59,10 +33,7 @@ static void start(struct call *call, struct handlers *handlers, const struct han
                   handler->processes);
         return;
     }
-    char **environment = make_environment(vars);
-    cgi->child = environment != NULL
-                     ? child_start(handlers, handler, program, environment, fds, call->owner)
-                     : NULL;
+    cgi->child = child_start(handlers, handler, program, vars, fds, call->owner);
     if (cgi->child == NULL) {
         call_fail(call, CALL_BUSY, "cannot start a process: %s", strerror(errno));
     } else {
@@ -72,7 +43,6 @@ static void start(struct call *call, struct handlers *handlers, const struct han
         stream_open(&cgi->pipes[CHILD_STDOUT], fds[CHILD_STDOUT], call->owner, &call->out, NULL);
         stream_open(&cgi->pipes[CHILD_STDERR], fds[CHILD_STDERR], call->owner, &call->err, NULL);
     }
-    free(environment);
 }
 
 static void write_body(struct cgi *cgi)
@@ -99,10 +69,13 @@ static void conclude(struct cgi *cgi, const struct child_end *end)
         stream_read(&cgi->pipes[CHILD_STDERR]);
     if (read_error != 0)
         call_fail(call, CALL_BROKEN, "cannot read from %s: %s", cgi->program, strerror(read_error));
-    else if (end != NULL && end->start_error != 0)
-        call_fail(call, CALL_BROKEN, "cannot run %s: %s%s", cgi->program,
-                  strerror(end->start_error),
-                  end->start_error == ENOENT ? " (the program, or what its #! line names)" : "");
+    else if (end != NULL && end->fork_error != 0)
+        call_fail(call, CALL_BUSY, "cannot start a process: %s", strerror(end->fork_error));
+    else if (end != NULL && end->lost)
+        call_fail(call, CALL_BROKEN, "%s was lost with the spawner", cgi->program);
+    else if (end != NULL && end->exec_error != 0)
+        call_fail(call, CALL_BROKEN, "cannot run %s: %s%s", cgi->program, strerror(end->exec_error),
+                  end->exec_error == ENOENT ? " (the program, or what its #! line names)" : "");
     else if (end != NULL && end->signal != 0)
         call_fail(call, CALL_BROKEN, "%s was killed by signal %d (%s)", cgi->program, end->signal,
                   strsignal(end->signal));
@@ -123,6 +96,7 @@ static void pump(struct call *call)
             call_fail(call, CALL_BROKEN, "it was ended");
         return;
     }
+    call->waiting_for = child_pending(cgi->child) ? "the spawner has not started it" : NULL;
     write_body(cgi);
     stream_want_input(output, !buffer_full(&call->out));
     stream_want_input(errors, !buffer_full(&call->err));

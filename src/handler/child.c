@@ -4,15 +4,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/compat.h"
 #include "base/descriptors.h"
 #include "conf/ini.h"
 
@@ -20,12 +19,8 @@
 /* Killed members stay in the group as zombies until init collects them, and it may never. */
 #define KILL_TO_GONE_MS (SECOND_MS / 4)
 #define CHECK_GROUP_MS 20
-#define SPAWNS_AVERAGED 8
-/* While vfork() takes this much longer than fork(), it gets a fiftieth of the loop's time. */
-#define VFORK_SLOW_US 1000
-#define VFORK_PAUSE_FACTOR 50
-/* A fourth pipe, closed by a successful exec, brings errno back from a failed one. */
-#define FAILURE_PIPE CHILD_PIPES
+#define RESTART_EVERY_MS SECOND_MS
+#define SEND_AGAIN_MS 5
 
 enum phase { RUNNING, TERMINATED, KILLED };
 
@@ -33,10 +28,14 @@ struct child {
     struct list in_handlers;
     struct task task;
     struct task *owner; /* NULL once it is released */
-    pid_t pid;
+    struct handlers *handlers;
+    bool queued; /* `far_ends` have yet to go to the spawner */
+    int far_ends[CHILD_FDS];
+    struct stream link; /* see launch.h */
+    struct buffer job;
+    pid_t pid; /* 0 until it is read from the link */
     enum phase phase;
     int64_t deadline_ms;
-    int failure_fd;
     bool collected;
     bool gone; /* its whole group; the number may be in use again, so it gets no signal */
     struct child_end end;
@@ -48,11 +47,22 @@ static struct child *child_at(struct list *member)
     return CONTAINER_OF(member, struct child, in_handlers);
 }
 
+static void leave_queue(struct child *child)
+{
+    if (child->queued)
+        descriptors_close(child->far_ends, CHILD_FDS);
+    child->queued = false;
+}
+
 static void child_free(struct child *child)
 {
+    if (!child->handlers->runs_cgi)
+        task_wake(&child->handlers->spawning);
     list_remove(&child->in_handlers);
     task_cancel(&child->task);
-    close(child->failure_fd);
+    leave_queue(child);
+    stream_close(&child->link);
+    buffer_clear(&child->job);
     free(child);
 }
 
@@ -64,25 +74,89 @@ static void check_group(struct child *child)
         child->gone = kill(-child->pid, 0) != 0 || kill(child->pid, 0) == 0;
 }
 
+static void note_end(struct child *child, struct child_end end)
+{
+    child->collected = true;
+    child->end = end;
+    child->gone = child->pid == 0;
+    leave_queue(child);
+    check_group(child);
+    task_wake(&child->task);
+    if (child->owner != NULL)
+        task_wake(child->owner);
+}
+
+/* No event watches the link: its news matters only after an exit, or the end of the output. */
+static void read_pid(struct child *child)
+{
+    int number = 0;
+
+    if (child->pid != 0 || child->collected || child->queued ||
+        (read(child->link.fd, &number, sizeof number) < 0 && errno == EAGAIN))
+        return;
+    if (number > 0)
+        child->pid = number;
+    else
+        note_end(child, (struct child_end){.fork_error = -number, .lost = number == 0});
+}
+
+static void collect(struct handlers *handlers, pid_t pid, int status)
+{
+    struct child_end end = {.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                            .exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0};
+
+    LIST_EACH (at, &handlers->children) {
+        struct child *child = child_at(at);
+        read_pid(child);
+        if (child->pid != pid || child->collected)
+            continue;
+        if (end.exit_status != 0 &&
+            read(child->link.fd, &end.exec_error, sizeof(int)) != sizeof(int))
+            end.exec_error = 0;
+        note_end(child, end);
+        return;
+    }
+}
+
+static void take_reports(struct handlers *handlers)
+{
+    for (struct exit_report report; spawner_next_report(&handlers->spawner, &report);)
+        collect(handlers, report.pid, report.status);
+}
+
+/* Also cancels a launch that is still under way. */
 static void signal_group(struct child *child, int signal_number)
 {
+    shutdown(child->link.fd, SHUT_WR);
+    read_pid(child);
+    take_reports(child->handlers);
+    if (child->pid == 0 && !child->collected)
+        note_end(child, (struct child_end){.lost = true});
     check_group(child);
     if (!child->gone)
         kill(-child->pid, signal_number);
 }
 
-static void collect(struct child *child, int status)
+static void kill_group(struct child *child)
 {
-    child->collected = true;
-    child->end.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    child->end.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
-    if (child->end.exit_status != 0 &&
-        read(child->failure_fd, &child->end.start_error, sizeof(int)) != sizeof(int))
-        child->end.start_error = 0;
-    check_group(child);
-    task_wake(&child->task);
-    if (child->owner != NULL)
-        task_wake(child->owner);
+    signal_group(child, SIGKILL);
+    child->phase = KILLED;
+    child->deadline_ms = clock_steady_ms() + KILL_TO_GONE_MS;
+}
+
+/* Nobody would report the exit of its programs, after which their numbers may be reused. */
+static void lose_spawner(struct handlers *handlers, int status)
+{
+    take_reports(handlers);
+    spawner_died(&handlers->spawner, status);
+    LIST_EACH (at, &handlers->children) {
+        struct child *child = child_at(at);
+        if (child->queued || child->collected)
+            continue;
+        kill_group(child);
+        note_end(child, (struct child_end){.lost = true});
+    }
+    task_wake(&handlers->spawning);
 }
 
 static void on_child_ended(evutil_socket_t signal_number, short what, void *context)
@@ -93,9 +167,40 @@ static void on_child_ended(evutil_socket_t signal_number, short what, void *cont
     (void)signal_number;
     (void)what;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        LIST_EACH (at, &handlers->children)
-            if (child_at(at)->pid == pid && !child_at(at)->collected)
-                collect(child_at(at), status);
+        if (pid == handlers->spawner.pid)
+            lose_spawner(handlers, status);
+        else
+            collect(handlers, pid, status);
+}
+
+/* Keeps a spawner running while one is needed, and sends it the queued children. */
+static void run_spawner(void *context)
+{
+    struct handlers *handlers = context;
+    const int64_t now_ms = clock_steady_ms();
+    int error = 0;
+
+    take_reports(handlers);
+    if (!handlers->uses_spawner || (!handlers->runs_cgi && list_empty(&handlers->children))) {
+        spawner_stop(&handlers->spawner);
+        return;
+    }
+    if (handlers->spawner.pid == 0 && now_ms >= handlers->restart_ms) {
+        handlers->restart_ms = now_ms + RESTART_EVERY_MS;
+        error = spawner_start(&handlers->spawner, &handlers->spawning) ? 0 : errno;
+    }
+    LIST_EACH (at, &handlers->children) {
+        struct child *child = child_at(at);
+        if (child->queued && error != 0)
+            note_end(child, (struct child_end){.fork_error = error});
+        if (child->queued && !spawner_send(&handlers->spawner, child->far_ends)) {
+            task_wake_at(&handlers->spawning, now_ms + SEND_AGAIN_MS);
+            return;
+        }
+        child->queued = false;
+    }
+    if (handlers->spawner.pid == 0)
+        task_wake_at(&handlers->spawning, handlers->restart_ms);
 }
 
 static void run(void *context)
@@ -106,9 +211,7 @@ static void run(void *context)
 
     check_group(child);
     if (due && child->phase == TERMINATED) {
-        signal_group(child, SIGKILL);
-        child->phase = KILLED;
-        child->deadline_ms = now_ms + KILL_TO_GONE_MS;
+        kill_group(child);
     } else if (due && child->phase == KILLED) {
         child->gone |= child->collected;
     } else if (due && !child->collected) {
@@ -148,123 +251,69 @@ void child_release(struct child *child, int64_t grace_ms)
     task_wake(&child->task);
 }
 
+bool child_pending(struct child *child)
+{
+    read_pid(child);
+    return child->pid == 0 && !child->collected;
+}
+
 const struct child_end *child_end(const struct child *child)
 {
     return child->collected ? &child->end : NULL;
 }
 
-static void become(const char *program, char *const *environment, int pipes[][2]) NO_RETURN;
-
-/* It may share the parent's memory, so it writes only to its own stack frame. Descriptors 0 to 2
- * are always open in our processes, so no pipe has one of those numbers. */
-static void become(const char *program, char *const *environment, int pipes[][2])
+/* False and errno on failure. */
+static bool open_ends(int ours[CHILD_FDS], int theirs[CHILD_FDS])
 {
-    static const int ours[] = {SIGPIPE, SIGTERM, SIGINT,  SIGHUP, SIGQUIT,
-                               SIGALRM, SIGXFSZ, SIGUSR1, SIGUSR2};
-    char name[PATH_MAX];
-    char folder[PATH_MAX];
-    char *const arguments[] = {name, NULL};
-    sigset_t none;
-
-    setpgid(0, 0);
-    for (size_t i = 0; i < COUNT_OF(ours); i++)
-        signal(ours[i], SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    for (int fd = 0; fd <= FAILURE_PIPE; fd++)
-        dup2(pipes[fd][fd != CHILD_STDIN], fd);
-    fcntl(FAILURE_PIPE, F_SETFD, FD_CLOEXEC);
-    compat_close_from(FAILURE_PIPE + 1);
-    descriptors_restore_limit();
-
-    snprintf(name, sizeof name, "%s", program);
-    snprintf(folder, sizeof folder, "%.*s/", (int)(strrchr(program, '/') - program), program);
-    if (chdir(folder) == 0)
-        execve(program, arguments, environment);
-    const int error = errno;
-    _exit(write(FAILURE_PIPE, &error, sizeof error) > 0 ? 127 : 126);
-}
-
-/* Signals stay blocked until the child has dropped our handlers, which would report to our loop.
- */
-static pid_t fork_program(const char *program, char *const *environment, int pipes[][2],
-                          bool by_vfork)
-{
-    sigset_t all;
-    sigset_t before;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    const pid_t pid = by_vfork ? vfork() : fork();
-    if (pid == 0)
-        become(program, environment, pipes);
-    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    const int error = errno;
-    if (pid > 0)
-        setpgid(pid, pid);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    errno = error;
-    return pid;
-}
-
-/* fork() costs more the larger the daemon is, and vfork() does not. But vfork() holds the loop
- * until the child has had the CPU and opened the program. So it is only for local disks, and is
- * paused when it gets slow. posix_spawn() waits just so, and cannot set the descriptor limit. */
-static pid_t spawn(struct spawn_times *times, const struct handler *handler, const char *program,
-                   char *const *environment, int pipes[][2])
-{
-    const int64_t began_us = clock_steady_us();
-    const bool by_vfork = handler->on_local_disk && began_us >= times->paused_until_us;
-    const pid_t pid = fork_program(program, environment, pipes, by_vfork);
-    const int64_t took_us = clock_steady_us() - began_us;
-
-    if (!by_vfork) {
-        times->fork_us += (took_us - times->fork_us) / SPAWNS_AVERAGED;
-        return pid;
+    for (size_t i = 0; i < CHILD_FDS; i++) {
+        int ends[2];
+        if ((i == CHILD_LINK ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends)) != 0) {
+            descriptors_close(ours, i);
+            descriptors_close(theirs, i);
+            return false;
+        }
+        ours[i] = ends[i == CHILD_STDIN];
+        theirs[i] = ends[i != CHILD_STDIN];
+        fcntl(ours[i], F_SETFL, O_NONBLOCK);
     }
-    times->vfork_us += (took_us - times->vfork_us) / SPAWNS_AVERAGED;
-    if (times->vfork_us > times->fork_us + VFORK_SLOW_US)
-        times->paused_until_us = began_us + took_us * VFORK_PAUSE_FACTOR;
-    return pid;
+    return true;
 }
 
 struct child *child_start(struct handlers *handlers, const struct handler *handler,
-                          const char *program, char *const *environment, int fds[CHILD_PIPES],
+                          const char *program, const struct vars *vars, int fds[CHILD_PIPES],
                           struct task *owner)
 {
     struct child *child = calloc(1, sizeof *child);
-    int pipes[FAILURE_PIPE + 1][2];
-    int made = 0;
+    int ours[CHILD_FDS];
 
-    while (child != NULL && made <= FAILURE_PIPE && pipe(pipes[made]) == 0)
-        made++;
-    const pid_t pid = made > FAILURE_PIPE
-                          ? spawn(&handlers->spawn_times, handler, program, environment, pipes)
-                          : -1;
-    const int error = errno;
-    for (int i = 0; i < made; i++) {
-        const int our_end = pipes[i][i == CHILD_STDIN];
-        close(pipes[i][i != CHILD_STDIN]);
-        if (pid < 0)
-            close(our_end);
-        else
-            fcntl(our_end, F_SETFL, O_NONBLOCK);
-        if (i < CHILD_PIPES)
-            fds[i] = our_end;
-    }
-    if (pid < 0) {
+    if (child == NULL || !open_ends(ours, child->far_ends)) {
         free(child);
-        errno = error;
         return NULL;
     }
-    child->pid = pid;
+    child->handlers = handlers;
     child->owner = owner;
+    child->queued = true;
     child->deadline_ms = INT64_MAX;
-    child->failure_fd = pipes[FAILURE_PIPE][0];
     snprintf(child->handler_name, sizeof child->handler_name, "%s", handler->name);
     task_init(&child->task, handlers->loop, run, child);
     list_append(&handlers->children, &child->in_handlers);
+    stream_open(&child->link, ours[CHILD_LINK], &child->task, NULL, &child->job);
+
+    const bool written = launch_write_job(&child->job, program, vars);
+    stream_flush(&child->link);
+    if (!written || child->link.write_error != 0) {
+        descriptors_close(ours, CHILD_PIPES);
+        child_free(child);
+        errno = ENOMEM;
+        return NULL;
+    }
+    if (handlers->uses_spawner) {
+        task_wake(&handlers->spawning);
+    } else {
+        launch(child->far_ends);
+        child->queued = false;
+    }
+    memcpy(fds, ours, CHILD_PIPES * sizeof *fds);
     return child;
 }
 
@@ -282,9 +331,17 @@ int64_t children_count(const struct handlers *handlers, const char *handler_name
     return count;
 }
 
+void handlers_configure(struct handlers *handlers, const struct conf *conf)
+{
+    handlers->uses_spawner = conf->role == CONF_FOR_DAEMON;
+    handlers->runs_cgi = conf_runs_cgi(conf);
+    task_wake(&handlers->spawning);
+}
+
 bool children_init(struct handlers *handlers)
 {
     list_init(&handlers->children);
+    task_init(&handlers->spawning, handlers->loop, run_spawner, handlers);
     evsignal_assign(&handlers->child_ended, handlers->loop, SIGCHLD, on_child_ended, handlers);
     return event_add(&handlers->child_ended, NULL) == 0;
 }
@@ -296,5 +353,7 @@ void children_free(struct handlers *handlers)
             signal_group(child_at(at), SIGKILL);
         child_free(child_at(at));
     }
+    spawner_stop(&handlers->spawner);
+    task_cancel(&handlers->spawning);
     event_del(&handlers->child_ended);
 }

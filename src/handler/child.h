@@ -1,17 +1,20 @@
 /* child.h: CGI processes, from fork until they are collected. Each leads a process group, so that
- * ending it ends what it started. A child outlives its call only until a deadline. */
+ * ending it ends what it started. A child outlives its call only until a deadline.
+ *
+ * The daemon's are forked and collected by the spawner, and stint.fcgi's by itself. Either way the
+ * gateway keeps the time and sends the signals. */
 #ifndef STINTD_HANDLER_CHILD_H
 #define STINTD_HANDLER_CHILD_H
 
 #include "handler/backend.h"
 
-enum { CHILD_STDIN, CHILD_STDOUT, CHILD_STDERR, CHILD_PIPES };
-
 struct child;
 
 struct child_end {
-    int start_error; /* errno, if the program could not be run at all */
-    int signal;      /* that killed it, or 0 */
+    int fork_error; /* errno, if there was no process for it */
+    int exec_error; /* errno, if the program could not be run */
+    bool lost;      /* with the spawner, or before it was launched */
+    int signal;     /* that killed it, or 0 */
     int exit_status;
 };
 
@@ -23,8 +26,10 @@ int64_t children_count(const struct handlers *handlers, const char *handler_name
  * those, non-blocking, are put in `fds`. `owner` is woken when it ends. NULL and errno on failure.
  */
 struct child *child_start(struct handlers *handlers, const struct handler *handler,
-                          const char *program, char *const *environment, int fds[CHILD_PIPES],
+                          const char *program, const struct vars *vars, int fds[CHILD_PIPES],
                           struct task *owner);
+/* Whether it still waits for its process. If the launch has failed, child_end then says so. */
+bool child_pending(struct child *child);
 /* NULL while it runs. */
 const struct child_end *child_end(const struct child *child);
 /* Ends its group, with SIGTERM and then SIGKILL. The owner is woken once child_gone holds. */

@@ -27,13 +27,14 @@ def test_every_id_and_group_of_the_caller_is_gone_before_the_first_request(site)
     groups = {"extra_groups": [0, 1]} if account.IS_ROOT else {}
     gateway = before_cgi(site, f"{PRINT_HEAD}; cat /proc/$PPID/status",
                          f"[stintd]\nuser = {account.USER.pw_name}", **AS_CALLER, **groups)
-    lines = gateway.get().text.splitlines()
-    status = {name: set(values) for name, *values in map(str.split, lines)}
-    assert status["Pid:"] == {str(gateway.pid)}
-    assert status["Uid:"] == {str(account.USER.pw_uid)}
-    if account.IS_ROOT:
-        assert status["Gid:"] == status["Groups:"] == {str(account.USER.pw_gid)}
-        assert status["CapPrm:"] == {"0" * 16}
+    shown = gateway.get().text
+    assert f"\nPid:\t{gateway.spawner()}\n" in shown
+    for text in shown, Path(f"/proc/{gateway.pid}/status").read_text():
+        status = {name: set(values) for name, *values in map(str.split, text.splitlines())}
+        assert status["Uid:"] == {str(account.USER.pw_uid)}
+        if account.IS_ROOT:
+            assert status["Gid:"] == status["Groups:"] == {str(account.USER.pw_gid)}
+            assert status["CapPrm:"] == {"0" * 16}
     assert not gateway.log.lines("event=exposed")
 
 

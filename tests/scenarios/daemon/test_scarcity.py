@@ -69,7 +69,7 @@ def test_a_failing_fork(site):
     gateway = before_cgi(site, ECHO, "processes = 1")
     assert gateway.get().status == 200
     usual = gateway.descriptors()
-    with limited(gateway, "nproc", 0):
+    with limited(gateway.spawner(), "nproc", 0):
         assert gateway.statuses(5) == [503] * 5
         assert_at_rest(gateway)
     assert len(gateway.log.lines("event=overloaded .*cannot start a process: Resource temp")) == 1

@@ -50,7 +50,7 @@ def test_a_group_that_has_emptied_is_never_signalled(site):
     wait_until(lambda: leader not in gateway.descendants(), "the program to be collected")
     connection.exchange(fastcgi.record(fastcgi.ABORT_REQUEST))
     assert gateway.stop() == 0
-    assert not gateway.log.lines(r"^signal \d+ to") and process.alive(detached)
+    assert not gateway.log.lines(r"^signal \d+ to -") and process.alive(detached)
 
 
 @pytest.mark.parametrize("front, handler", [

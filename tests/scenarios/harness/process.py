@@ -173,7 +173,16 @@ class Server:
         return code
 
     def descendants(self) -> list[int]:
-        return descendants(self.pid)
+        """Apart from the daemon's spawner."""
+        spawner = self.spawner()
+        return [pid for pid in descendants(self.pid) if pid != spawner]
+
+    def spawner(self) -> int | None:
+        for pid in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == "stintd-spawner\n":
+                    return int(pid)
+        return None
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))

@@ -8,9 +8,11 @@ from .. import process, wait_until
 
 @contextlib.contextmanager
 def limited(server, resource, value):
-    """`resource` is an option of prlimit, such as "nofile"."""
+    """`server` may be a pid. `resource` is an option of prlimit, such as "nofile"."""
+    pid = getattr(server, "pid", server)
+
     def prlimit(*arguments):
-        return process.run("prlimit", "--pid", server.pid, *arguments, check=True).stdout.strip()
+        return process.run("prlimit", "--pid", pid, *arguments, check=True).stdout.strip()
 
     usual = prlimit(f"--{resource}", "--raw", "--noheadings", "--output=SOFT")
     prlimit(f"--{resource}={value}:")
