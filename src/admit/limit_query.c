@@ -84,7 +84,7 @@ void limit_query_add(struct limit_query *query, struct arena *arena, const char 
         if (counter == NULL)
             return;
         if (head != NULL)
-            memcpy(key, head, head_length);
+            put(key, (struct span){head, head_length - 1}, ':');
         else
             put(put(put(key, start, ':'), algorithm, ':'), name, ':');
         head = key;

@@ -94,7 +94,7 @@ bool buffer_move(struct buffer *from, struct buffer *to, size_t length)
     if (length == 0)
         return true;
     /* Whichever part is shorter is copied. */
-    if (to->block == NULL && rest < length && length + KIB >= from->size / FILL_TO_HAND_ON) {
+    if (to->size == 0 && rest < length && length + KIB >= from->size / FILL_TO_HAND_ON) {
         if (!buffer_add(&kept, bytes.text + length, rest))
             return false;
         *to = (struct buffer){from->block, from->start, from->start + length, from->size};

@@ -125,7 +125,7 @@ static void describe(struct rate *rate)
 const char *rates_parse(const char *text, struct rates *rates)
 {
     rates->count = 0;
-    if (span_is(span_of(text), "unlimited"))
+    if (span_is((struct span){text, strlen(text)}, "unlimited"))
         return NULL;
     do {
         struct rate rate;

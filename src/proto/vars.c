@@ -250,6 +250,7 @@ const char *vars_next(const struct vars *vars, const char *name, size_t *at)
 
 const char *vars_redirected_name(const struct vars *vars, const char *name)
 {
+    const struct span wanted = {name, strlen(name)};
     const struct span *best = NULL;
 
     if (!vars->may_repeat && !vars->has_redirected && strcmp(name, "STATUS") != 0)
@@ -257,7 +258,7 @@ const char *vars_redirected_name(const struct vars *vars, const char *name)
 
     for (size_t i = 0; i < vars->count; i++) {
         const struct var *var = &vars->items[i];
-        if (var->value.length > 0 && is_form_of(var, span_of(name)) &&
+        if (var->value.length > 0 && is_form_of(var, wanted) &&
             (best == NULL || var->name.length < best->length))
             best = &var->name;
     }

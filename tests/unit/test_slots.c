@@ -79,7 +79,7 @@ static void leave(size_t n)
 
 TEST(waiters_go_in_order_and_one_too_many_is_refused)
 {
-    const struct limit site = {.name = "site", .running = 1, .queue = 3};
+    static const struct limit site = {.name = "site", .running = 1, .queue = 3};
 
     for (unsigned n = 0; n < 5; n++)
         assert_int_equal(arrive(n, n, NULL, &site, 1), n == 0  ? SLOTS_GRANTED
@@ -94,7 +94,7 @@ TEST(waiters_go_in_order_and_one_too_many_is_refused)
 
 TEST(a_full_shared_queue_drops_the_address_that_has_most_of_it)
 {
-    const struct limit site = {.name = "site", .running = 1, .queue = 3};
+    static const struct limit site = {.name = "site", .running = 1, .queue = 3};
 
     for (size_t n = 0; n < 4; n++)
         arrive(n, 1, NULL, &site, 1);
@@ -107,7 +107,7 @@ TEST(a_full_shared_queue_drops_the_address_that_has_most_of_it)
 
 TEST(others_overtake_a_long_line_from_one_address_but_not_a_browser)
 {
-    const struct limit site = {.name = "site", .running = 1, .queue = 99};
+    static const struct limit site = {.name = "site", .running = 1, .queue = 99};
 
     for (size_t n = 0; n < 7; n++)
         arrive(n, 1, NULL, &site, 1);
@@ -127,8 +127,8 @@ TEST(others_overtake_a_long_line_from_one_address_but_not_a_browser)
 /* A semaphore looks only at those that wait at it, so this is why they cost others no time. */
 TEST(those_held_back_by_their_own_cap_do_not_wait_at_a_shared_one)
 {
-    const struct limit own = {.name = "own", .running = 1, .queue = REQUESTS};
-    const struct limit site = {.name = "site", .running = 2, .queue = REQUESTS};
+    static const struct limit own = {.name = "own", .running = 1, .queue = REQUESTS};
+    static const struct limit site = {.name = "site", .running = 2, .queue = REQUESTS};
 
     for (size_t n = 0; n < REQUESTS - 1; n++) {
         arrive(n, 1, &own, &site, 1);
@@ -139,7 +139,7 @@ TEST(those_held_back_by_their_own_cap_do_not_wait_at_a_shared_one)
 
 TEST(a_light_request_does_not_overtake_a_heavy_one_at_a_guard)
 {
-    const struct limit guard = {.name = "guard", .count = COUNT_STATUS, .queue = 9};
+    static const struct limit guard = {.name = "guard", .count = COUNT_STATUS, .queue = 9};
     const struct rate rate = {.quota = 3};
     struct counter counter = {.limit = &guard, .rate = &rate};
 
@@ -153,8 +153,8 @@ TEST(a_light_request_does_not_overtake_a_heavy_one_at_a_guard)
 
 TEST(no_cap_is_exceeded_and_nobody_waits_for_nothing)
 {
-    const struct limit own = {.name = "own", .running = 2, .queue = 9};
-    const struct limit site = {.name = "site", .running = 3, .queue = 12};
+    static const struct limit own = {.name = "own", .running = 2, .queue = 9};
+    static const struct limit site = {.name = "site", .running = 3, .queue = 12};
     unsigned clients[40] = {0}; /* 0 for a request that is not there */
     uint32_t dice = 7;
 
