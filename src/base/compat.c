@@ -77,18 +77,16 @@ void compat_close_from(int first)
 void compat_close_from(int first)
 {
     DIR *folder = opendir("/proc/self/fd");
+    long last = folder == NULL ? sysconf(_SC_OPEN_MAX) - 1 : 0;
 
-    if (folder == NULL) {
-        for (long fd = sysconf(_SC_OPEN_MAX) - 1; fd >= first; fd--)
-            close((int)fd);
-        return;
-    }
-    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+    for (const struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
         const long fd = strtol(entry->d_name, NULL, 10);
-        if (fd >= first)
-            fcntl((int)fd, F_SETFD, FD_CLOEXEC);
+        last = fd > last ? fd : last;
     }
-    closedir(folder);
+    if (folder != NULL)
+        closedir(folder);
+    for (; last >= first; last--)
+        close((int)last);
 }
 
 #endif

@@ -32,7 +32,7 @@ int compat_socket(int family);
 /* Likewise, from a listening socket. */
 int compat_accept(int listener);
 bool compat_is_listening(int fd);
-/* For a child between fork and exec: no descriptor from `first` up outlives the exec. */
+/* For a child after fork: closes every descriptor from `first` up. */
 void compat_close_from(int first);
 /* Takes on the user's supplementary groups. */
 bool compat_init_groups(const char *user, gid_t group);

@@ -149,6 +149,8 @@ static void lose_spawner(struct handlers *handlers, int status)
 {
     take_reports(handlers);
     spawner_died(&handlers->spawner, status);
+    if (handlers->spawner.as_copy)
+        handlers->restart_ms = 0;
     LIST_EACH (at, &handlers->children) {
         struct child *child = child_at(at);
         if (child->queued || child->collected)

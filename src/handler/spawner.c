@@ -18,11 +18,13 @@
 /* After an upgrade an old daemon may execute the new file, so a new protocol needs a new flag. */
 #define FLAG "--spawner"
 #define TO_DAEMON STDIN_FILENO
+#define INSTEAD "; a copy of the daemon starts CGI programs instead, more slowly"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): only some headers have it */
 
 static const char *own_path = "stintd";
 
+/* With no pid it is about the spawner: 0 once it is ready, or the errno of its exec. */
 static bool send_report(pid_t pid, int status)
 {
     const struct exit_report report = {pid, status};
@@ -57,11 +59,13 @@ static void serve(void)
     fd_set readable;
     int status = 0;
 
+    compat_name_process("stintd-spawner");
     action.sa_handler = interrupt;
     sigaction(SIGCHLD, &action, NULL);
     sigfillset(&while_waiting);
     sigprocmask(SIG_SETMASK, &while_waiting, NULL);
     sigdelset(&while_waiting, SIGCHLD);
+    send_report(0, 0);
     do {
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             send_report(pid, status);
@@ -79,7 +83,6 @@ void spawner_main(int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], FLAG) == 0 && fstat(TO_DAEMON, &input) == 0 &&
         S_ISSOCK(input.st_mode)) {
-        compat_name_process("stintd-spawner");
         serve();
         _exit(EXIT_SUCCESS);
     }
@@ -101,7 +104,7 @@ static void keep_only_search_paths(void)
 }
 
 /* With a process group of its own, a stopped spawner gets SIGCONT when the daemon dies. */
-static void become_spawner(int fd)
+static void become_spawner(int fd, bool as_copy)
 {
     static char name[] = "stintd";
     static char flag[] = FLAG;
@@ -114,6 +117,10 @@ static void become_spawner(int fd)
     descriptors_silence(STDERR_FILENO);
     compat_close_from(STDERR_FILENO + 1);
     descriptors_restore_limit();
+    if (as_copy) {
+        serve();
+        return;
+    }
     keep_only_search_paths();
     compat_exec_self(own_path, arguments);
     send_report(0, errno);
@@ -138,6 +145,7 @@ static void forget(struct spawner *spawner)
     event_del(&spawner->readable);
     close(spawner->fd);
     spawner->pid = 0;
+    spawner->ready = false;
 }
 
 bool spawner_start(struct spawner *spawner, struct task *owner)
@@ -146,13 +154,13 @@ bool spawner_start(struct spawner *spawner, struct task *owner)
 
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return cannot_start(errno);
-    *spawner = (struct spawner){.fd = ends[0]};
+    *spawner = (struct spawner){.fd = ends[0], .as_copy = spawner->as_copy};
     evutil_make_socket_nonblocking(ends[0]);
     event_assign(&spawner->readable, task_loop(owner), ends[0], EV_READ | EV_PERSIST, on_readable,
                  owner);
     spawner->pid = event_add(&spawner->readable, NULL) == 0 ? launch_fork() : -1;
     if (spawner->pid == 0) {
-        become_spawner(ends[1]);
+        become_spawner(ends[1], spawner->as_copy);
         _exit(EXIT_FAILURE);
     }
     const int error = errno;
@@ -165,7 +173,7 @@ bool spawner_start(struct spawner *spawner, struct task *owner)
 
 bool spawner_send(const struct spawner *spawner, const int fds[CHILD_FDS])
 {
-    if (spawner->pid == 0 || !descriptors_send(spawner->fd, "+", fds, CHILD_FDS))
+    if (!spawner->ready || !descriptors_send(spawner->fd, "+", fds, CHILD_FDS))
         return false;
     descriptors_close(fds, CHILD_FDS);
     return true;
@@ -178,22 +186,29 @@ bool spawner_next_report(struct spawner *spawner, struct exit_report *report)
     const ssize_t count = read(spawner->fd, report, sizeof *report);
     if (count == sizeof *report && report->pid != 0)
         return true;
-    if (count == sizeof *report)
+    if (count == sizeof *report) {
         spawner->exec_error = report->status;
-    else if (count >= 0 || errno != EAGAIN)
+        spawner->ready = report->status == 0;
+    } else if (count >= 0 || errno != EAGAIN) {
         event_del(&spawner->readable); /* SIGCHLD follows */
+    }
     return false;
 }
 
 void spawner_died(struct spawner *spawner, int status)
 {
-    if (spawner->exec_error != 0)
-        log_fault("event=spawner_error cause=\"cannot run %s as this user: %s\"", own_path,
-                  strerror(spawner->exec_error));
+    const char *how = WIFSIGNALED(status) ? "was killed by signal" : "exited with status";
+    const int number = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+
+    spawner->as_copy = !spawner->ready && !spawner->as_copy;
+    if (!spawner->as_copy)
+        log_fault("event=spawner_error cause=\"it %s %d, and is started again\"", how, number);
+    else if (spawner->exec_error != 0)
+        log_error("event=spawner_error cause=\"cannot run %s as this user: %s" INSTEAD "\"",
+                  own_path, strerror(spawner->exec_error));
     else
-        log_fault("event=spawner_error cause=\"it %s %d, and is started again\"",
-                  WIFSIGNALED(status) ? "was killed by signal" : "exited with status",
-                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+        log_error("event=spawner_error cause=\"%s " FLAG " %s %d" INSTEAD "\"", own_path, how,
+                  number);
     forget(spawner);
 }
 

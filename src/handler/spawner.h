@@ -1,5 +1,7 @@
 /* spawner.h: the small process that forks the daemon's CGI programs, since a fork costs more the
  * larger its caller is. It is stintd executed afresh, so it holds nothing of the daemon's.
+ * If that ends before it is ready, as when `user` may not execute the file or a library has gone,
+ * the next one is a forked copy of the daemon.
  *
  * On one socket it gets the descriptors for each launch, and reports each exit. It never sees a
  * request, blocks all signals, and ends when that socket does. No call here waits for it. */
@@ -15,6 +17,8 @@ struct spawner {
     int fd;
     struct event readable;
     int exec_error;
+    bool ready;
+    bool as_copy; /* this one, or the next if there is no process */
 };
 
 struct exit_report {

@@ -146,15 +146,23 @@ def test_variables_larger_than_a_socket_holds_arrive_whole(site, front):
     assert sent.items() <= seen.items()
 
 
-def test_it_is_the_program_that_runs_whatever_has_become_of_the_file(site):
+def test_programs_run_whatever_has_become_of_the_daemon_s_file(site):
     copy, address = Path(shutil.copy(programs.built("stintd"), site.path)), site.address("stintd")
     ini = site.ini(f"[handler app]\ncgi = {site.cgi('app.cgi', PARENT)}", None, address)
     gateway = site.start(Gateway(ini, [copy, "-c", ini], address, site.path / "stintd.log", None))
+
+    def next_spawner(last):
+        os.kill(last, signal.SIGKILL)
+        wait_until(lambda: not os.path.exists(f"/proc/{last}"), "it to be collected")
+        answer = gateway.get()
+        assert answer.status == 200
+        return int(answer.text)
+
     spawner = int(gateway.get().text)
     copy.chmod(0o644)
-    os.kill(spawner, signal.SIGKILL)
-    gateway.log.wait_for("event=spawner_error .*cannot run .*stintd as this user: Permission den")
-    assert gateway.get().status == 502
+    spawner = next_spawner(spawner)
+    gateway.log.wait_for("event=spawner_error .*stintd as this user: Permission denied; a copy")
+    wait_until(lambda: len(os.listdir(f"/proc/{spawner}/fd")) == 3, "it to hold no connection")
     copy.chmod(0o755)
     copy.unlink()
-    wait_until(lambda: gateway.get().status == 200, "a spawner that works")
+    assert Path(f"/proc/{next_spawner(spawner)}/cmdline").read_text() == "stintd\0--spawner\0"
