@@ -14,13 +14,16 @@
 #define RETRY_MS (2 * SECOND_MS)
 #define READING_CHECK_MS 20
 
-void reload_log(const struct conf *conf, const char *usual_log)
+int reload_log(const struct conf *conf, const char *usual_log)
 {
     const char *log = conf->log != NULL ? conf->log : usual_log;
 
     log_use_json(conf->log_format == LOG_AS_JSON);
-    if (!log_open(log))
-        log_error("event=log_error cause=\"cannot open %s: %s\"", log, strerror(errno));
+    if (log_open(log))
+        return 0;
+    const int error = errno;
+    log_error("event=log_error cause=\"cannot open %s: %s\"", log, strerror(error));
+    return error;
 }
 
 static struct conf *unless_run_as_root(struct conf *conf, struct report *report)
@@ -76,9 +79,15 @@ static void finish(struct reloader *reloader, struct conf *next, struct report *
         report_error(report, (struct place){next->files[0].path, 0, NULL},
                      "its CGI programs would run as root; set user, and restart");
     const bool swapped = next != NULL && report->errors == 0 && gateway_reconfigure(gateway, next);
+    const struct conf *running = gateway_conf(gateway);
+    const int log_trouble = reload_log(running, reloader->usual_log);
 
-    reload_log(gateway_conf(gateway), reloader->usual_log);
     report_log(report, true);
+    /* For stintctl: its user looks in the new log, and the complaint is in the old one. */
+    if (log_trouble != 0)
+        report_warning(report, (struct place){running->files[0].path, 0, NULL},
+                       "the daemon's user cannot open %s: %s; the old log stays in use",
+                       running->log, strerror(log_trouble));
     if (swapped)
         name_fixed_changes(started_with, next);
     note_outcome(gateway, swapped);

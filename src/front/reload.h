@@ -42,8 +42,8 @@ bool reload_is_due(const struct conf *conf);
 /* For stint.fcgi, which nobody can signal: reloads if a file has changed, and reopens a log file
  * that has been rotated. */
 void reload_if_changed(struct gateway *gateway, struct change_watch *watch);
-/* Opens the log that `conf` names, or else the usual one. On failure the old one stays. */
-void reload_log(const struct conf *conf, const char *usual_log);
+/* Opens the log that `conf` names, or else the usual one. Returns errno if the old one stays. */
+int reload_log(const struct conf *conf, const char *usual_log);
 /* As conf_load, but a file whose CGI programs stint.fcgi would run as root has a mistake. */
 struct conf *reload_read(const char *path, enum conf_role role, struct report *report);
 

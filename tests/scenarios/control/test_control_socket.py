@@ -105,6 +105,8 @@ def test_reload_tells_its_outcome(site):
     outcome = live.json("reload")
     assert (outcome["reloaded"], outcome["needs_restart"]) == (True, ["memory"])
     assert "gold" in outcome["warnings"][0] and live.statuses(2) == [200, 429]
+    edit(live.gateway, "[stintd]", "[stintd]\nlog = none/stintd.log")
+    assert "none/stintd.log: No such file or directory; the old log" in live.run("reload").stdout
 
     edit(live.gateway, "rate = 3/hour", "rat = 9/hour")
     for options in [], ["--control", live.gateway.address + ".ctl"]:
