@@ -120,8 +120,9 @@ class InitScript:
         self.ini = site.ini(f"[handler app]\nfastcgi = {site.recorder().address}\n{text}",
                             listen=self.address)
         self.pid_file = site.path / "stintd.pid"
-        site.write("sbin/stintd", f'#!/bin/sh\nexec {programs.built("stintd")} -c {self.ini} "$@"',
-                   0o755)
+        for name in "stintd", "stintctl":
+            site.write(f"sbin/{name}", f'#!/bin/sh\nexec {programs.built(name)} -c {self.ini} "$@"',
+                       0o755)
         self.script = self.moved("init.d/stintd", 0o755)
         site.callback(self.end)
 
@@ -188,12 +189,16 @@ def test_the_init_script_leaves_the_heir_of_an_old_pid_alone(site):
     assert heir.running
 
 
-def test_logrotate_moves_the_log_and_the_daemon_follows(site):
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_logrotate_moves_the_log_and_the_daemon_follows(site, by_hand):
     init = InitScript(site, "[stintd]\nlog = stintd.log\n[limit a]\nrate = 1/hour")
     log = process.Log(site.write("stintd.log", b"", 0o640))
     program = programs.unpacked("logrotate") / "usr/sbin/logrotate"
     logrotate = site.write("sbin/logrotate", program.read_bytes(), 0o755)
-    assert init("start") == 0
+    if by_hand:
+        init.pid_file = Path(f"{init.address}.pid")
+    start = [site.path / "sbin/stintd", "-d"] if by_hand else [init.script, "start"]
+    assert process.run(*start).returncode == 0
     log.wait_for("event=started")
     done = process.run(logrotate, "--force", "--state", site.path / "state",
                        init.moved("logrotate/stintd", 0o644))
