@@ -73,10 +73,10 @@ static struct span bearer_token(struct span credentials)
 static void search_header(struct search *search, const struct vars *vars, const char *name,
                           bool bearer)
 {
+    const struct var *var = vars_find_redirected(vars, name);
     size_t at = 0;
 
-    name = vars_redirected_name(vars, name);
-    for (const char *rest; name != NULL && (rest = vars_next(vars, name, &at)) != NULL;) {
+    for (const char *rest; var != NULL && (rest = vars_next(vars, var->name, &at)) != NULL;) {
         const char *end = rest + strlen(rest);
         while (rest < end) {
             const char *next = strchr(rest, ',');
@@ -93,10 +93,10 @@ static void search_header(struct search *search, const struct vars *vars, const 
 
 static void search_variable(struct search *search, const struct vars *vars, const char *name)
 {
+    const struct var *var = vars_find_redirected(vars, name);
     size_t at = 0;
 
-    name = vars_redirected_name(vars, name);
-    for (const char *value; name != NULL && (value = vars_next(vars, name, &at)) != NULL;)
+    for (const char *value; var != NULL && (value = vars_next(vars, var->name, &at)) != NULL;)
         offer(search, span_of(value));
 }
 

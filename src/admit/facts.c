@@ -14,7 +14,7 @@ static const char *client_header(struct vars *vars, const char *name)
     size_t count = 0;
     size_t at = 0;
 
-    for (const char *value; (value = vars_next(vars, name, &at)) != NULL; count++)
+    for (const char *value; (value = vars_next(vars, span_of(name), &at)) != NULL; count++)
         size += strlen(value) + strlen(", ");
     if (count < 2)
         return vars_filled(vars, name);
@@ -24,7 +24,7 @@ static const char *client_header(struct vars *vars, const char *name)
 
     size_t length = 0;
     at = 0;
-    for (const char *value; (value = vars_next(vars, name, &at)) != NULL;)
+    for (const char *value; (value = vars_next(vars, span_of(name), &at)) != NULL;)
         length +=
             (size_t)snprintf(joined + length, size - length, "%s%s", length ? ", " : "", value);
     vars_set(vars, name, joined);
@@ -187,6 +187,6 @@ bool facts_next_cookie(struct facts *facts, const char *name, size_t *at, struct
 
 const char *facts_variable(const struct facts *facts, const char *name)
 {
-    const char *passed_as = vars_redirected_name(facts->vars, name);
-    return vars_get(facts->vars, passed_as != NULL ? passed_as : name);
+    const struct var *passed = vars_find_redirected(facts->vars, name);
+    return passed != NULL ? passed->value.text : vars_get(facts->vars, name);
 }

@@ -42,10 +42,11 @@ bool buffer_grow(struct buffer *buffer, size_t length)
 
 bool buffer_add_number(struct buffer *buffer, int64_t number)
 {
-    if (buffer->size - buffer->end < UNITS_TEXT_SIZE && !buffer_grow(buffer, UNITS_TEXT_SIZE))
-        return false;
-    buffer->end = (size_t)(units_put_number(buffer->block + buffer->end, number) - buffer->block);
-    return true;
+    char *room = buffer_room(buffer, UNITS_TEXT_SIZE);
+
+    if (room != NULL)
+        buffer_fill_to(buffer, units_put_number(room, number));
+    return room != NULL;
 }
 
 bool buffer_vprintf(struct buffer *buffer, const char *format, va_list args)

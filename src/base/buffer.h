@@ -62,6 +62,20 @@ static inline void buffer_drain(struct buffer *buffer, size_t length)
         buffer_clear(buffer);
 }
 
+/* Where up to `length` more bytes can be written, which is not 0; or NULL. Then call
+ * buffer_fill_to, with the end of at least one byte. */
+static inline char *buffer_room(struct buffer *buffer, size_t length)
+{
+    return buffer->size - buffer->end >= length || buffer_grow(buffer, length)
+               ? buffer->block + buffer->end
+               : NULL;
+}
+
+static inline void buffer_fill_to(struct buffer *buffer, const char *end)
+{
+    buffer->end = (size_t)(end - buffer->block);
+}
+
 static inline bool buffer_add(struct buffer *buffer, const void *bytes, size_t length)
 {
     if (length == 0)

@@ -4,24 +4,24 @@
 
 #include <time.h>
 
-static int64_t read_us(clockid_t clock)
+static inline int64_t read_clock(clockid_t clock, uint32_t per_second)
 {
     struct timespec now = {0, 0};
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    return (int64_t)now.tv_sec * per_second + (uint32_t)now.tv_nsec / (1000000000 / per_second);
 }
 
 int64_t clock_steady_ms(void)
 {
-    return read_us(CLOCK_MONOTONIC) / 1000;
+    return read_clock(CLOCK_MONOTONIC, 1000);
 }
 
 int64_t clock_steady_us(void)
 {
-    return read_us(CLOCK_MONOTONIC);
+    return read_clock(CLOCK_MONOTONIC, 1000000);
 }
 
 int64_t clock_wall_ms(void)
 {
-    return read_us(CLOCK_REALTIME) / 1000;
+    return read_clock(CLOCK_REALTIME, 1000);
 }

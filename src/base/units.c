@@ -170,6 +170,10 @@ char *units_format_time(int64_t ms, char text[UNITS_TEXT_SIZE])
 
 char *units_put_number(char *to, int64_t number)
 {
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
     uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
     char *end = to + (number < 0) + 1;
 
@@ -177,9 +181,11 @@ char *units_put_number(char *to, int64_t number)
     for (uint64_t least = 10; least <= rest; least *= 10)
         end++;
     *end = '\0';
-    to = end;
-    do
-        *--to = (char)('0' + rest % 10);
-    while ((rest /= 10) > 0);
+    for (to = end; rest >= 100; rest /= 100)
+        memcpy(to -= 2, pairs + 2 * (rest % 100), 2);
+    if (rest >= 10)
+        memcpy(to - 2, pairs + 2 * rest, 2);
+    else
+        to[-1] = (char)('0' + rest);
     return end;
 }

@@ -184,7 +184,6 @@ static bool module_gave_up(const struct connection *connection)
 
 static void start_request(struct connection *connection)
 {
-
     struct vars vars;
 
     memset(&vars, 0, sizeof vars);
@@ -206,7 +205,7 @@ static void start_request(struct connection *connection)
         check_memory(connection, connection->request != NULL);
     }
     buffer_clear(&connection->content);
-    vars_free(&vars);
+    arena_free(&vars.arena);
 }
 
 static void read_params(struct connection *connection, const struct fcgi_record *record)
@@ -408,7 +407,7 @@ static void run(void *context)
         const uint64_t sent = stream->sent;
         write_output(connection, now_ms);
         /* Records may be waiting for the room that this has made. */
-        if (stream->sent != sent)
+        if (stream->sent != sent && !starved)
             task_wake(&connection->task);
     }
 

@@ -179,11 +179,11 @@ void oneshot_free(struct oneshot *oneshot)
 static const char *named_conf(const struct vars *vars)
 {
     const char *path = getenv(CONFIG_VARIABLE);
-    const char *name = vars_redirected_name(vars, CONFIG_VARIABLE);
+    const struct var *named = vars_find_redirected(vars, CONFIG_VARIABLE);
 
     if (path != NULL && *path != '\0')
         return path;
-    return name != NULL ? vars_get(vars, name) : NULL;
+    return named != NULL ? named->value.text : NULL;
 }
 
 static bool open_gateway(struct oneshot *oneshot, const char *path)

@@ -53,7 +53,7 @@ void gateway_settle(struct gateway *gateway);
 /* Whether no request and no child process is left. */
 bool gateway_idle(const struct gateway *gateway);
 
-/* Takes over `vars` and leaves it empty; NULL stands for variables over VARS_MAX_SIZE. No call of
+/* Takes over the memory of `vars`; NULL stands for variables over VARS_MAX_SIZE. No call of
  * the front is made before this returns. NULL if memory runs out. */
 struct request *request_start(struct gateway *gateway, struct front *front, struct vars *vars);
 void request_wake(struct request *request);

@@ -63,7 +63,7 @@ struct request *request_start(struct gateway *gateway, struct front *front, stru
     request->vars_too_large = vars == NULL;
     if (vars != NULL) {
         request->vars = *vars;
-        memset(vars, 0, sizeof *vars);
+        vars->arena = (struct arena){.blocks = NULL};
     }
     list_append(&gateway->requests, &request->in_gateway);
     store_note_load(gateway->store, ++gateway->request_count);
@@ -96,7 +96,7 @@ void request_free(struct request *request)
     spool_clear(&request->body);
     spool_clear(&request->answer);
     buffer_clear(&request->errors);
-    vars_free(&request->vars);
+    arena_free(&request->vars.arena);
     conf_release(request->conf);
     list_remove(&request->in_gateway);
     request->gateway->request_count--;

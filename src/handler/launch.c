@@ -21,7 +21,8 @@ struct job {
 /* A name that an environment cannot hold would turn into another one. */
 static bool is_passed(const struct var *var)
 {
-    return var->name.length > 0 && strcspn(var->name.text, "=") == var->name.length;
+    return var->name.length > 0 && memchr(var->name.text, '=', var->name.length) == NULL &&
+           memchr(var->name.text, '\0', var->name.length) == NULL;
 }
 
 bool launch_write_job(struct buffer *to, const char *program, const struct vars *vars)

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "pages/header.h"
+
 /* A header lists no more policies than this; a web server's buffer for headers may be 4 KiB. */
 #define POLICIES_MAX 8
 
@@ -60,26 +62,25 @@ static int64_t window_seconds(const struct counter *counter)
     return divide_up(window_ms, SECOND_MS);
 }
 
-static inline void print_number(struct view *view, const char *prefix, const char *name,
-                                int64_t number)
-{
-    struct buffer *to = view->to;
-
-    view->failed |= !buffer_add_text(to, prefix) || !buffer_add_text(to, name) ||
-                    !buffer_add_number(to, number) || !buffer_add_text(to, view->newline);
-}
-
 static void print_trio(struct view *view, const char *prefix, int64_t reset)
 {
-    print_number(view, prefix, "-Limit: ", counter_capacity(view->counters[0]));
-    print_number(view, prefix, "-Remaining: ", view->counters[0]->result.remaining);
-    print_number(view, prefix, "-Reset: ", reset);
+    const struct counter *counter = view->counters[0];
+    const size_t length = strlen(prefix);
+    struct buffer *to = view->to;
+
+    view->failed |=
+        !buffer_add(to, prefix, length) ||
+        !header_add_number(to, "RateLimit-Limit: ", counter_capacity(counter), view->newline) ||
+        !buffer_add(to, prefix, length) ||
+        !header_add_number(to, "RateLimit-Remaining: ", counter->result.remaining, view->newline) ||
+        !buffer_add(to, prefix, length) ||
+        !header_add_number(to, "RateLimit-Reset: ", reset, view->newline);
 }
 
 /* Only its quota ties a policy to RateLimit-Limit, so no quota is listed twice. */
 static void print_ietf_06(struct view *view)
 {
-    print_trio(view, "RateLimit", reset_seconds(&view->counters[0]->result));
+    print_trio(view, "", reset_seconds(&view->counters[0]->result));
     for (size_t i = 0; i < view->count; i++) {
         const int64_t capacity = counter_capacity(view->counters[i]);
         size_t first = 0;
@@ -146,7 +147,7 @@ bool rate_headers_add(const struct admission *admission, struct buffer *to, cons
         return true;
     const struct limit_result *result = &view.counters[0]->result;
     if (admission->facts.conf->dialect == DIALECT_X_RATELIMIT)
-        print_trio(&view, "X-RateLimit", divide_up(result->now_ms + result->reset_ms, SECOND_MS));
+        print_trio(&view, "X-", divide_up(result->now_ms + result->reset_ms, SECOND_MS));
     else if (admission->facts.conf->dialect == DIALECT_IETF_06)
         print_ietf_06(&view);
     else if (admission->facts.conf->dialect == DIALECT_IETF_10)

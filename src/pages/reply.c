@@ -22,6 +22,7 @@ static const struct status {
     int code;
     const char *reason, *error, *detail;
 } statuses[] = {
+    {429, "Too Many Requests", NULL, NULL}, /* first, since a flood gets it */
     {400, "Bad Request", "bad_request", "the body is not as long as the request said"},
     {401, "Unauthorized", "unauthorized", NULL},
     {402, "Payment Required", NULL, NULL},
@@ -31,7 +32,6 @@ static const struct status {
     {408, "Request Timeout", "request_timeout", "the body did not arrive in time"},
     {410, "Gone", NULL, NULL},
     {413, "Content Too Large", "body_too_large", "the body is larger than this site accepts"},
-    {429, "Too Many Requests", NULL, NULL},
     {431, "Request Header Fields Too Large", "headers_too_large", NULL},
     {451, "Unavailable For Legal Reasons", NULL, NULL},
     {502, "Bad Gateway", "bad_gateway", "the application failed to answer"},
@@ -187,10 +187,10 @@ static bool write_refusal(struct admission *admission, struct challenges *challe
     return type != NULL && buffer_add_text(to, "Status: ") && buffer_add_number(to, status) &&
            header_add(to, " ", status_of(status)->reason) &&
            header_add(to, "Content-Type: ", type) &&
-           header_add_number(to, "Content-Length: ", (int64_t)buffer_length(body)) &&
-           header_add(to, "Cache-Control: ", "no-store") &&
-           (status != 405 || header_add(to, "Allow: ", "GET, HEAD")) &&
-           (retry_after_s == 0 || header_add_number(to, "Retry-After: ", retry_after_s)) &&
+           header_add_number(to, "Content-Length: ", (int64_t)buffer_length(body), "\r\n") &&
+           buffer_add_text(to, "Cache-Control: no-store\r\n") &&
+           (status != 405 || buffer_add_text(to, "Allow: GET, HEAD\r\n")) &&
+           (retry_after_s == 0 || header_add_number(to, "Retry-After: ", retry_after_s, "\r\n")) &&
            (!asks_for_a_key(&admission->decision) || identity_add_challenge(admission, to)) &&
            identity_add_headers(admission, to, "\r\n") &&
            (!admission->question.from_module || identity_add_variables(admission, to)) &&

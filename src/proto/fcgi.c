@@ -40,35 +40,6 @@ bool fcgi_take_body(struct buffer *in, const struct fcgi_record *record,
     return true;
 }
 
-static bool take_bytes(struct span *rest, size_t length, struct span *taken)
-{
-    if (length > rest->length)
-        return false;
-    *taken = (struct span){rest->text, length};
-    *rest = (struct span){rest->text + length, rest->length - length};
-    return true;
-}
-
-static bool take_length(struct span *rest, size_t *length)
-{
-    struct span taken;
-
-    if (rest->length == 0 || !take_bytes(rest, (*rest->text & 0x80) != 0 ? 4 : 1, &taken))
-        return false;
-    *length = (uint8_t)taken.text[0] & SHORT_LENGTH_MAX;
-    for (size_t i = 1; i < taken.length; i++)
-        *length = *length << 8 | (uint8_t)taken.text[i];
-    return true;
-}
-
-bool fcgi_take_long_pair(struct span *rest, struct span *name, struct span *value)
-{
-    size_t name_length = 0;
-    size_t value_length = 0;
-    return take_length(rest, &name_length) && take_length(rest, &value_length) &&
-           take_bytes(rest, name_length, name) && take_bytes(rest, value_length, value);
-}
-
 struct header {
     uint8_t bytes[FCGI_HEADER_LEN];
 };

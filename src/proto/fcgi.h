@@ -30,20 +30,35 @@ bool fcgi_take(struct buffer *in, const struct fcgi_record *record, struct buffe
 /* Likewise for a record with a fixed body. False if its length is wrong. */
 bool fcgi_take_body(struct buffer *in, const struct fcgi_record *record,
                     uint8_t body[FCGI_BODY_LEN]);
-bool fcgi_take_long_pair(struct span *rest, struct span *name, struct span *value);
+
+/* A length is one byte, or four if the first has its top bit set. */
+static inline bool fcgi_take_length(struct span *rest, size_t *length)
+{
+    const uint8_t *b = (const uint8_t *)rest->text;
+    size_t size = 1;
+
+    if (rest->length == 0)
+        return false;
+    *length = b[0];
+    if (b[0] & 0x80) {
+        if (rest->length < (size = 4))
+            return false;
+        *length = (size_t)(b[0] & 0x7f) << 24 | (size_t)b[1] << 16 | (size_t)b[2] << 8 | b[3];
+    }
+    *rest = (struct span){rest->text + size, rest->length - size};
+    return true;
+}
 
 /* Takes one name-value pair from the front of `rest`. False if it is cut short. */
 static inline bool fcgi_take_pair(struct span *rest, struct span *name, struct span *value)
 {
-    const uint8_t *lengths = (const uint8_t *)rest->text;
-
-    if (rest->length < 2 || ((lengths[0] | lengths[1]) & 0x80) ||
-        2U + lengths[0] + lengths[1] > rest->length)
-        return fcgi_take_long_pair(rest, name, value);
-    *name = (struct span){rest->text + 2, lengths[0]};
-    *value = (struct span){name->text + name->length, lengths[1]};
-    *rest =
-        (struct span){value->text + value->length, rest->length - 2 - name->length - value->length};
+    /* Each has 31 bits, so their sum cannot overflow. */
+    if (!fcgi_take_length(rest, &name->length) || !fcgi_take_length(rest, &value->length) ||
+        name->length + value->length > rest->length)
+        return false;
+    name->text = rest->text;
+    value->text = name->text + name->length;
+    *rest = (struct span){value->text + value->length, rest->length - name->length - value->length};
     return true;
 }
 

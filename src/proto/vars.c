@@ -17,12 +17,20 @@ static bool is_named(const struct var *var, struct span name)
     return var->name.length == name.length && memcmp(var->name.text, name.text, name.length) == 0;
 }
 
-static size_t bucket_of(const char *name, size_t length)
+static bool is_redirected(struct span name)
 {
-    return length == 0 ? 0
-                       : (length * 7 + (size_t)(unsigned char)name[length - 1] * 3 +
-                          (unsigned char)name[length / 2]) %
-                             VARS_BUCKETS;
+    return name.length > strlen(REDIRECT) && memcmp(name.text, REDIRECT, strlen(REDIRECT)) == 0;
+}
+
+static struct span without_redirect(struct span name)
+{
+    return (struct span){name.text + strlen(REDIRECT), name.length - strlen(REDIRECT)};
+}
+
+/* REDIRECT_STATUS describes the redirect itself. */
+static bool was_renamed(const struct var *var)
+{
+    return is_redirected(var->name) && !is_named(var, span_of(REDIRECT "STATUS"));
 }
 
 /* A client can choose names that share a bucket, so a long chain is not searched: it counts as
@@ -35,26 +43,18 @@ static void check_for_repeat(struct vars *vars, const struct var *var)
         vars->may_repeat = ++steps > CHAIN_SEARCHED || is_named(&vars->items[at - 1], var->name);
 }
 
-static void check_for_redirect(struct vars *vars, const struct var *var)
-{
-    if (var->name.length > strlen(REDIRECT) &&
-        memcmp(var->name.text, REDIRECT, strlen(REDIRECT)) == 0)
-        vars->has_redirected |=
-            !is_named(var, (struct span){REDIRECT "STATUS", strlen(REDIRECT "STATUS")});
-}
-
 /* There must be room for it. */
 static inline void append(struct vars *vars, struct span name, struct span value)
 {
     struct var *var = &vars->items[vars->count++];
-    uint32_t *newest = &vars->newest[bucket_of(name.text, name.length)];
+    uint32_t *newest = &vars->newest[vars_bucket(name)];
 
     *var = (struct var){name, value, *newest};
     *newest = (uint32_t)vars->count;
     if (var->older != 0)
         check_for_repeat(vars, var);
-    if (*name.text == *REDIRECT)
-        check_for_redirect(vars, var);
+    if (*name.text == *REDIRECT && was_renamed(var))
+        vars->has_redirected = true;
 }
 
 static void forget_all(struct vars *vars)
@@ -101,27 +101,25 @@ void vars_add(struct vars *vars, struct span name, struct span value)
         vars_lend(vars, name, value);
 }
 
-/* It keeps two copies: one to pass on, and one in which the texts are terminated where they lie. A
- * pair's two lengths take at least two bytes, which makes room for two NULs. */
+/* It keeps two copies: one to pass on, and one in which each value is terminated where it lies, by
+ * a NUL in place of the next pair's first length. */
 bool vars_add_fcgi(struct vars *vars, struct span params)
 {
     char *wire = params.length > 0 ? arena_take(&vars->arena, 2 * params.length + 1) : NULL;
-    struct span name;
-    struct span value;
 
     if (wire == NULL)
         return true;
     char *texts = memcpy(wire + params.length, params.text, params.length);
     struct span rest = {memcpy(wire, params.text, params.length), params.length};
     while (rest.length > 0) {
+        struct span name;
+        struct span value;
         if (!fcgi_take_pair(&rest, &name, &value))
             return false;
-        char *name_text = memcpy(texts + (name.text - wire) - 1, name.text, name.length);
-        char *value_text = name_text + name.length + 1;
-        name_text[name.length] = value_text[value.length] = '\0';
+        char *text = texts + (value.text - wire);
+        text[value.length] = '\0';
         if (vars->count < vars->room || grow(vars))
-            append(vars, (struct span){name_text, name.length},
-                   (struct span){value_text, value.length});
+            append(vars, name, (struct span){text, value.length});
     }
     vars->wire = (struct span){wire, params.length};
     vars->wire_count = vars->count;
@@ -148,7 +146,7 @@ void vars_remove(struct vars *vars, const char *name)
 {
     const struct span unwanted = span_of(name);
 
-    if (vars_find(vars, name, unwanted.length) == NULL)
+    if (vars_find(vars, unwanted) == NULL)
         return;
     for (size_t i = 0; i < vars->count; i++)
         if (is_named(&vars->items[i], unwanted))
@@ -160,8 +158,8 @@ static bool is_form_of(const struct var *var, struct span name)
 {
     struct span bare = var->name;
 
-    while (bare.length > name.length && *bare.text == *REDIRECT && text_starts(bare.text, REDIRECT))
-        bare = (struct span){bare.text + strlen(REDIRECT), bare.length - strlen(REDIRECT)};
+    while (bare.length > name.length && is_redirected(bare))
+        bare = without_redirect(bare);
     return bare.length == name.length && memcmp(bare.text, name.text, name.length) == 0;
 }
 
@@ -170,7 +168,7 @@ void vars_remove_every_form(struct vars *vars, const char *name)
     const struct span unwanted = span_of(name);
     bool found = false;
 
-    if (!vars->has_redirected && vars_find(vars, name, unwanted.length) == NULL)
+    if (!vars->has_redirected && vars_find(vars, unwanted) == NULL)
         return;
     for (size_t i = 0; i < vars->count; i++) {
         if (is_form_of(&vars->items[i], unwanted)) {
@@ -222,47 +220,37 @@ void vars_free(struct vars *vars)
     memset(vars, 0, sizeof *vars);
 }
 
-const struct var *vars_find(const struct vars *vars, const char *name, size_t length)
+const char *vars_next(const struct vars *vars, struct span name, size_t *at)
 {
-    for (uint32_t at = vars->newest[bucket_of(name, length)]; at != 0;
-         at = vars->items[at - 1].older)
-        if (is_named(&vars->items[at - 1], (struct span){name, length}))
-            return &vars->items[at - 1];
-    return NULL;
-}
-
-const char *vars_next(const struct vars *vars, const char *name, size_t *at)
-{
-    const struct span wanted = span_of(name);
-
     if (!vars->may_repeat) {
-        const char *only = *at < vars->count ? vars_get(vars, name) : NULL;
+        const struct var *only = *at < vars->count ? vars_find(vars, name) : NULL;
         *at = vars->count;
-        return only;
+        return only != NULL ? only->value.text : NULL;
     }
     while (*at < vars->count) {
         const struct var *var = &vars->items[(*at)++];
-        if (is_named(var, wanted))
+        if (is_named(var, name))
             return var->value.text;
     }
     return NULL;
 }
 
-const char *vars_redirected_name(const struct vars *vars, const char *name)
+const struct var *vars_find_redirected(const struct vars *vars, const char *name)
 {
     const struct span wanted = {name, strlen(name)};
-    const struct span *best = NULL;
+    const struct var *best = NULL;
 
-    if (!vars->may_repeat && !vars->has_redirected && strcmp(name, "STATUS") != 0)
-        return vars_filled(vars, name) != NULL ? name : NULL;
-
+    if (!vars->may_repeat && !vars->has_redirected && strcmp(name, "STATUS") != 0) {
+        best = vars_find(vars, wanted);
+        return best != NULL && *best->value.text != '\0' ? best : NULL;
+    }
     for (size_t i = 0; i < vars->count; i++) {
         const struct var *var = &vars->items[i];
         if (var->value.length > 0 && is_form_of(var, wanted) &&
-            (best == NULL || var->name.length < best->length))
-            best = &var->name;
+            (best == NULL || var->name.length < best->name.length))
+            best = var;
     }
-    return best != NULL ? best->text : NULL;
+    return best != NULL ? vars_find(vars, best->name) : NULL;
 }
 
 void vars_restore_redirected(struct vars *vars)
@@ -272,11 +260,9 @@ void vars_restore_redirected(struct vars *vars)
 
     forget_all(vars);
     vars->room = 0;
-    /* REDIRECT_STATUS describes the redirect itself. */
     for (size_t i = 0; i < count; i++)
-        if (text_starts(given[i].name.text, REDIRECT) &&
-            !is_named(&given[i], span_of(REDIRECT "STATUS")))
-            vars_lend(vars, span_of(given[i].name.text + strlen(REDIRECT)), given[i].value);
+        if (was_renamed(&given[i]))
+            vars_lend(vars, without_redirect(given[i].name), given[i].value);
     /* Those that were given come last, and so prevail. */
     for (size_t i = 0; i < count; i++)
         vars_lend(vars, given[i].name, given[i].value);

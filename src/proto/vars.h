@@ -13,7 +13,7 @@
 #define LENGTH_UNKNOWN (-1)
 #define LENGTH_INVALID (-2)
 
-/* Both spans are followed by a NUL, but may hold one too. */
+/* Only the value is followed by a NUL. Either may hold one. */
 struct var {
     struct span name, value;
     uint32_t older; /* the place, from 1, of the one before it in its bucket; or 0 */
@@ -49,13 +49,31 @@ void vars_remove_every_form(struct vars *vars, const char *name);
 void vars_dedupe(struct vars *vars);
 void vars_free(struct vars *vars);
 
-/* The last variable of that name, or NULL. */
-const struct var *vars_find(const struct vars *vars, const char *name, size_t length);
+static inline size_t vars_bucket(struct span name)
+{
+    return name.length == 0
+               ? 0
+               : (name.length * 7 + (size_t)(unsigned char)name.text[name.length - 1] * 3 +
+                  (unsigned char)name.text[name.length / 2]) %
+                     VARS_BUCKETS;
+}
 
-/* NULL if it is absent. Inline, so that the length of a constant name is a constant. */
+/* The last variable of that name, or NULL. Inline, so that the bucket of a constant name is a
+ * constant, and comparing it takes no call. */
+static inline const struct var *vars_find(const struct vars *vars, struct span name)
+{
+    for (uint32_t at = vars->newest[vars_bucket(name)]; at != 0; at = vars->items[at - 1].older) {
+        const struct var *var = &vars->items[at - 1];
+        if (var->name.length == name.length && memcmp(var->name.text, name.text, name.length) == 0)
+            return var;
+    }
+    return NULL;
+}
+
+/* NULL if it is absent. */
 static inline const char *vars_get(const struct vars *vars, const char *name)
 {
-    const struct var *var = vars_find(vars, name, strlen(name));
+    const struct var *var = vars_find(vars, (struct span){name, strlen(name)});
 
     return var != NULL ? var->value.text : NULL;
 }
@@ -69,10 +87,10 @@ static inline const char *vars_filled(const struct vars *vars, const char *name)
 }
 
 /* Steps through the values of one name. Start with `*at` as 0. NULL at the end. */
-const char *vars_next(const struct vars *vars, const char *name, size_t *at);
-/* The name under which Apache passed this variable: as it is, or with the REDIRECT_ prefixes that
- * rewrites put before it. NULL if none of those has a value. */
-const char *vars_redirected_name(const struct vars *vars, const char *name);
+const char *vars_next(const struct vars *vars, struct span name, size_t *at);
+/* The variable as Apache passed it: under its name, or with the REDIRECT_ prefixes that rewrites
+ * put before it. NULL if none of those has a value. */
+const struct var *vars_find_redirected(const struct vars *vars, const char *name);
 /* Sets each absent NAME from REDIRECT_NAME. After an internal redirect, Apache passes REMOTE_USER
  * and the first folder's SetEnv values only in that form. */
 void vars_restore_redirected(struct vars *vars);

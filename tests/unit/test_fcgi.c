@@ -73,8 +73,8 @@ static void check_pair(size_t name_length, size_t value_length)
 {
     const size_t lengths = (name_length < 128 ? 1U : 4U) + (value_length < 128 ? 1U : 4U);
     struct buffer out = {0};
-    struct span name;
-    struct span value;
+    struct span name = {NULL, 0};
+    struct span value = {NULL, 0};
 
     assert_true(fcgi_put_pair(&out, (struct span){filler, name_length},
                               (struct span){filler, value_length}));
