@@ -10,12 +10,14 @@
 #include "base/log.h"
 #include "front/oneshot.h"
 #include "front/owner_conf.h"
+#include "handler/launch.h"
 
 int main(int argc, char **argv)
 {
     descriptors_fill_standard();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    launch_unblock_signals();
     log_init("stint.fcgi");
 
     const bool fastcgi = libfcgi_wanted();

@@ -253,6 +253,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     spawner_main(argc, argv);
+    launch_unblock_signals();
 
     const struct flags flags = read_flags(argc, argv);
     environment_read_beside(flags.path);

@@ -92,12 +92,19 @@ static int run_job(void)
     return error;
 }
 
+void launch_unblock_signals(void)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
 /* Descriptors 0 to 2 are always open in our processes, so none of `fds` has such a number. */
 static void become_program(const int fds[CHILD_FDS])
 {
     static const int ours[] = {SIGPIPE, SIGTERM, SIGINT,  SIGHUP,  SIGQUIT,
                                SIGALRM, SIGXFSZ, SIGUSR1, SIGUSR2, SIGCHLD};
-    sigset_t none;
 
     setpgid(0, 0);
     for (int fd = 0; fd < CHILD_FDS; fd++)
@@ -107,8 +114,7 @@ static void become_program(const int fds[CHILD_FDS])
     descriptors_restore_limit();
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         signal(ours[i], SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    launch_unblock_signals();
     if (tell(CHILD_LINK, (int)getpid()))
         tell(CHILD_LINK, run_job());
 }

@@ -22,5 +22,7 @@ void launch(const int fds[CHILD_FDS]);
 /* As fork, but the child starts with all signals blocked, so that none of our handlers runs there.
  */
 pid_t launch_fork(void);
+/* Also for a gateway's start: it inherits its parent's mask, and needs SIGCHLD and SIGTERM. */
+void launch_unblock_signals(void);
 
 #endif

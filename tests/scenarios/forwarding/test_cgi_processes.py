@@ -4,8 +4,9 @@ import signal
 
 import pytest
 
-from harness import fastcgi, process, programs, wait_until
+from harness import fastcgi, process, programs, sockets, wait_until
 from harness.forwarding import FRONTS, PRINT_HEAD, before_cgi, sleeper_pids, start
+from harness.gateways import Gateway
 
 NOTE = "echo $$ $! > pids.new; mv pids.new pids"
 ONE_SLOT = "[limit few]\nper = all\nrunning = 1\nqueue = 1\nwait = 20s"
@@ -27,6 +28,25 @@ def test_a_slot_is_held_until_the_whole_group_is_gone(site, stubborn, ending):
         first.exchange(fastcgi.record(fastcgi.ABORT_REQUEST))
     answer = gateway.get()
     assert (answer.status, answer.text) == (200, "")
+
+
+@pytest.mark.parametrize("name", ["stintd", "stint.fcgi"])
+def test_signals_that_its_parent_had_blocked_still_arrive(site, name):
+    address = site.address("gateway")
+    ini = site.ini(f"[handler app]\ncgi = {site.cgi('app.cgi', 'kill -9 $$')}",
+                   site.redis() if name == "stint.fcgi" else None, address)
+    with sockets.listen(address) as listener:
+        gateway = site.start(Gateway(
+            ini, [programs.built(name), "-c", ini], address, site.path / "gateway.log",
+            {"STINTD_CONFIG": str(ini)}, stdin=listener,
+            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK,
+                                                      {signal.SIGCHLD, signal.SIGTERM})))
+    assert gateway.get().status == 502
+    wait_until(lambda: not gateway.descendants(), "the program to be collected")
+    if name == "stintd":
+        os.kill(gateway.spawner(), signal.SIGKILL)
+        gateway.log.wait_for("event=spawner_error")
+    assert gateway.stop() == 0
 
 
 def test_a_group_that_has_emptied_is_never_signalled(site):
