@@ -117,6 +117,9 @@ grep -q event=refused /var/log/stintd.log.1
 soon grep -q event=reloaded /var/log/stintd.log
 stintctl stats
 stintctl show 127.0.0.3 | grep costly
+/etc/init.d/stintd upgrade
+grep event=replaced /var/log/stintd.log
+limits_cgit 127.0.0.6
 /etc/init.d/stintd stop
 
 echo "The systemd units, and a socket passed as systemd does"
@@ -125,8 +128,9 @@ echo "The systemd units, and a socket passed as systemd does"
 systemd-analyze security --offline=yes --threshold=25 stintd.service | tail -n 1 | grep OK
 install -d -o www-data /run/stintd
 setpriv --reuid www-data --regid www-data --init-groups \
-    systemd-socket-activate --listen /run/stintd/stintd.sock "$prefix/sbin/stintd" &
-soon test -S /run/stintd/stintd.sock
+    systemd-socket-activate --listen /run/stintd/stintd.sock "$prefix/sbin/stintd" 2>/tmp/held &
+# The last daemon has left its socket's file behind, so that shows nothing.
+soon grep -q Listening /tmp/held
 limits_cgit 127.0.0.4
 grep listen=inherited /var/log/stintd.log
 stintctl reload
