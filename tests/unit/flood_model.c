@@ -36,6 +36,7 @@ static struct {
     struct shield *shield;
     uint64_t random;
     int64_t now_us, from_us, until_us;
+    int64_t refusing_us; /* work that is still to be done */
     int cores, free_workers;
     struct list wheel[WHEEL], backlog, running, refused;
     int64_t times_ms[WHO_COUNT][VISITS_MAX];
@@ -199,6 +200,7 @@ static void react_to_refusal(struct client *client)
     int64_t pause_us = SECOND_US;
 
     world.outcome.refusals++;
+    world.refusing_us += world.flood->refusal_us;
     client->refused = true;
     if (++client->tries >= tries || (person && world.now_us - client->began_us > PATIENCE_US)) {
         end_visit(client, false);
@@ -246,12 +248,14 @@ static struct client *client_at(struct list *link)
 static void run_pages(void)
 {
     struct list done;
-    int64_t busy = 0;
+    const int64_t refusing = min64(divide_up(world.refusing_us, STEP_US), 8);
+    int64_t busy = refusing;
 
     list_init(&done);
     LIST_EACH (link, &world.running)
         busy += client_at(link)->sleep_us <= 0;
     const int64_t share_us = STEP_US * world.cores / max64(max64(busy, 1), world.cores);
+    world.refusing_us = max64(0, world.refusing_us - refusing * share_us);
     LIST_EACH (link, &world.running) {
         struct client *client = client_at(link);
         if (client->sleep_us > 0) {

@@ -22,6 +22,7 @@ struct flood {
     double times;    /* of the capacity */
     double ordinary; /* further costly pages, as a part of the capacity */
     double sleep_s;  /* for SLEEPERS */
+    int refusal_us;  /* the CPU time that the web server spends on each */
     enum crawlers crawlers;
     int starts_s;      /* 0: the shield starts in the middle of it */
     int ends_s;        /* 0: it goes on */

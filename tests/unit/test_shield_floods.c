@@ -69,9 +69,24 @@ TEST(a_hundred_times_the_capacity_without_cookies)
     assert_site_usable((struct flood){.crawlers = NO_COOKIES, .times = 100, .starts_s = 10}, 99);
 }
 
+TEST(the_flood_pays_for_its_refusals)
+{
+    const struct outcome small = run((struct flood){.times = 10, .starts_s = 10});
+    const struct outcome large = run((struct flood){.times = 100, .starts_s = 10});
+
+    assert_in_range(large.of[CRAWLER].in_time, 1, small.of[CRAWLER].in_time / 2);
+}
+
 TEST(crawlers_keep_cookies_and_reload)
 {
     assert_site_usable((struct flood){.crawlers = RELOAD, .times = 10, .starts_s = 10}, 99);
+}
+
+/* Refusals take the web server's time, so there is none to spare for such mistakes. */
+TEST(the_first_cookies_of_a_flood_do_not_outrank_it)
+{
+    assert_site_usable((struct flood){.crawlers = PRESS, .times = 10, .refusal_us = 400}, 80);
+    assert_site_usable((struct flood){.crawlers = RELOAD, .times = 10, .refusal_us = 400}, 99);
 }
 
 TEST(crawlers_press_the_button)
@@ -88,7 +103,7 @@ TEST(crawlers_share_or_hoard_cookies)
 TEST(crawlers_invent_parameters_and_paths)
 {
     assert_site_usable((struct flood){.crawlers = INVENT, .times = 10, .starts_s = 10}, 99);
-    assert_people_served((struct flood){.crawlers = INVENT_FEW, .times = 10, .starts_s = 10}, 99);
+    assert_site_usable((struct flood){.crawlers = INVENT_FEW, .times = 10}, 99);
 }
 
 TEST(a_flood_on_the_history_of_a_wiki)
@@ -168,7 +183,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hundred_times_the_capacity_without_cookies),
+        cmocka_unit_test(the_flood_pays_for_its_refusals),
         cmocka_unit_test(crawlers_keep_cookies_and_reload),
+        cmocka_unit_test(the_first_cookies_of_a_flood_do_not_outrank_it),
         cmocka_unit_test(crawlers_press_the_button),
         cmocka_unit_test(crawlers_share_or_hoard_cookies),
         cmocka_unit_test(crawlers_invent_parameters_and_paths),

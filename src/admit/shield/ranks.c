@@ -19,20 +19,42 @@ static int64_t age_of(const struct ticket *ticket, int64_t now_us)
     return by_cookie ? max64(0, min64(now_us - ticket->born_us, AGE_MAX_US)) : 0;
 }
 
-/* Whether all that is asked for at this rank and age, and above, leaves slots to spare. */
-static bool outranks_flood(struct shield *shield, const struct ticket *ticket, int64_t cost_us,
-                           int64_t now_us)
+/* Its place in `asked_us`: a band for each doubling of the age, in each of two ranks. */
+static size_t band_of(const struct ticket *ticket, int64_t now_us)
 {
     const int64_t age_s = age_of(ticket, now_us) / SECOND_US;
     const int64_t band =
         age_s * SECOND_US == AGE_MAX_US ? SHIELD_AGE_BANDS - 1 : timing_log(age_s) / SLOWER_2;
-    const size_t own = (size_t)(band + (ticket->rank == RANK_CONFIRMED ? SHIELD_AGE_BANDS : 0));
+
+    return (size_t)(band + (ticket->rank == RANK_CONFIRMED ? SHIELD_AGE_BANDS : 0));
+}
+
+/* What is asked for at this rank and age, and above. The next younger band counts too, or a flood's
+ * first cookies would outrank it each time that they age into an empty one. */
+static int64_t asked_by_peers_us(const struct shield *shield, size_t band)
+{
     int64_t asked_us = 0;
 
-    for (size_t i = own; i < COUNT_OF(shield->asked_us); i++)
+    for (size_t i = band - (band % SHIELD_AGE_BANDS > 0); i < COUNT_OF(shield->asked_us); i++)
         asked_us += shield->asked_us[i];
-    shield->asked_us[own] += cost_us;
+    return asked_us;
+}
+
+static bool outranks_flood(struct shield *shield, const struct ticket *ticket, int64_t cost_us,
+                           int64_t now_us)
+{
+    const size_t band = band_of(ticket, now_us);
+    const int64_t asked_us = asked_by_peers_us(shield, band);
+
+    shield->asked_us[band] += cost_us;
     return asked_us <= shield->capacity.slots * CLASSES_RECENT_US / 2;
+}
+
+bool ranks_overtaken(const struct shield *shield, const struct ticket *ticket)
+{
+    return ticket->lane == LANE_FAST && ticket->rank < RANK_WELCOME &&
+           asked_by_peers_us(shield, band_of(ticket, ticket->arrived_us)) >
+               2 * shield->capacity.slots * CLASSES_RECENT_US;
 }
 
 enum lane ranks_place(struct shield *shield, struct ticket *ticket, int64_t now_us)

@@ -9,6 +9,8 @@ enum lane ranks_place(struct shield *shield, struct ticket *ticket, int64_t now_
 /* Whether `a` goes before `b`. */
 bool ranks_before(const struct ticket *a, const struct ticket *b, int64_t now_us);
 /* Refills the reserved shares, and lets the recent sums decay. */
+/* It was let ahead of the flood, but has turned out to be among the first of it. */
+bool ranks_overtaken(const struct shield *shield, const struct ticket *ticket);
 void ranks_tick(struct shield *shield, int64_t ticks);
 
 #endif

@@ -18,6 +18,8 @@
 #define SHORT_WAIT_US (SECOND_US / 2) /* a refusal offers it a higher rank */
 #define CONFIRMED_WAIT_US (2 * SECOND_US)
 #define LONG_WAIT_US (10 * SECOND_US)
+/* What a refusal is taken to cost the web server: a new connection, and mostly a TLS handshake. */
+#define REFUSAL_US 1000
 #define RECOVERY_US (10 * SECOND_US) /* without a refusal, and it is over */
 
 void shield_init(struct shield *shield, int64_t cores, const uint8_t seed[SIPHASH_KEY_SIZE],
@@ -56,6 +58,14 @@ static bool only_waits(const struct ticket *ticket)
     return ticket->cls->running < ticket->cls->waiting_room;
 }
 
+/* Other pages and the refusals may leave the flood less than a slot, so it is paced too. Those who
+ * have pressed the button may well be people. */
+static bool must_pause(const struct shield *shield, const struct ticket *ticket)
+{
+    return shield->flood_credit_us < 0 && !ticket->lucky && ticket->rank < RANK_CONFIRMED &&
+           shield->capacity.fixed == 0 && !shield->capacity.probing;
+}
+
 static bool may_start(const struct shield *shield, const struct ticket *ticket)
 {
     const struct capacity *capacity = &shield->capacity;
@@ -71,6 +81,8 @@ static bool may_start(const struct shield *shield, const struct ticket *ticket)
                                                     : max64(CEILING_LEAST, 4 * capacity->slots));
     if (ticket->lane == LANE_FAST)
         return shield->running_in[LANE_FAST] < capacity->slots || flooded < 2 * capacity->slots;
+    if (must_pause(shield, ticket))
+        return false;
     /* The flood gets what the other pages leave, but at least one slot. */
     return flooded == 0 ||
            (capacity->fixed > 0 ? flooded : shield->running) < capacity_for_flood(capacity);
@@ -92,6 +104,7 @@ static void start(struct shield *shield, struct ticket *ticket, int64_t now_us)
     ticket->started_us = now_us;
     ticket->busy_at_start = shield->busy;
     ticket->cls->served_us += class_cost_us(ticket->cls);
+    shield->flood_credit_us -= ticket->lane != LANE_WAITS ? class_cost_us(ticket->cls) : 0;
     add_running(shield, ticket, 1);
     if (!ticket->over) {
         ticket->cls->served++;
@@ -104,6 +117,7 @@ static void count_refusal(struct shield *shield, const struct ticket *ticket, in
     ticket->cls->refused++;
     shield->refused[ticket->rank]++;
     shield->refused_us = now_us;
+    shield->flood_credit_us -= REFUSAL_US;
 }
 
 static void refuse_waiter(struct shield *shield, struct ticket *ticket, int64_t now_us)
@@ -121,15 +135,20 @@ static void start_waiter(struct shield *shield, struct ticket *ticket, int64_t n
     shield->on_decided(ticket);
 }
 
-/* Gives a request in an overload its lane and its deadline. */
-static void place(struct shield *shield, struct ticket *ticket, int64_t now_us)
+static void put_in_lane(struct ticket *ticket, enum lane lane)
 {
     int64_t wait_us = LONG_WAIT_US;
 
-    ticket->lane = ticket->cls->flooded ? ranks_place(shield, ticket, now_us) : LANE_OPEN;
+    ticket->lane = lane;
     if (ticket->lane == LANE_CROWDED && ticket->can_retry && !ticket->lucky)
         wait_us = ticket->rank == RANK_CONFIRMED ? CONFIRMED_WAIT_US : SHORT_WAIT_US;
     ticket->deadline_us = ticket->arrived_us + wait_us;
+}
+
+/* Gives a request in an overload its lane and its deadline. */
+static void place(struct shield *shield, struct ticket *ticket, int64_t now_us)
+{
+    put_in_lane(ticket, ticket->cls->flooded ? ranks_place(shield, ticket, now_us) : LANE_OPEN);
 }
 
 static int64_t crowded_queue_max(const struct shield *shield)
@@ -154,6 +173,21 @@ static void trim_queue(struct shield *shield, const struct ticket *newcomer, int
     }
 }
 
+/* The first requests of a flood wait in a better lane, since it was not yet known for one. */
+static void demote_waiters(struct shield *shield, int64_t now_us)
+{
+    LIST_EACH (link, &shield->queue) {
+        struct ticket *ticket = ticket_at(link);
+        shield->waiting_in[ticket->lane]--;
+        if (ticket->lane == LANE_OPEN && ticket->cls->flooded)
+            place(shield, ticket, now_us);
+        else if (ranks_overtaken(shield, ticket))
+            put_in_lane(ticket, LANE_CROWDED);
+        shield->waiting_in[ticket->lane]++;
+    }
+    trim_queue(shield, NULL, now_us);
+}
+
 static void mark_flooded(struct shield *shield)
 {
     shield->flooded_classes =
@@ -171,7 +205,7 @@ static void adjust_open_share(struct shield *shield)
     if (open > 2 * shield->capacity.slots + 1)
         shield->open_share = max64(shield->open_share * 7 / 8, OPEN_SHARE_MAX / 4);
     else
-        shield->open_share = min64(shield->open_share + OPEN_SHARE_MAX / 50, OPEN_SHARE_MAX);
+        shield->open_share = min64(shield->open_share + OPEN_SHARE_MAX / 20, OPEN_SHARE_MAX);
 }
 
 static void begin_overload(struct shield *shield, int64_t now_us)
@@ -180,6 +214,7 @@ static void begin_overload(struct shield *shield, int64_t now_us)
     shield->overloads++;
     shield->measuring_us = 0;
     shield->open_share = OPEN_SHARE_MAX;
+    shield->flood_credit_us = 0;
     shield->changed_us = shield->refused_us = now_us;
     capacity_begin_overload(&shield->capacity, now_us);
     /* A web server whose workers all wait here passes on less than is being asked of it. */
@@ -275,6 +310,15 @@ static void release_long_runs(struct shield *shield, int64_t now_us)
     }
 }
 
+/* At most a second's worth is saved up, or owed. */
+static void credit_flood(struct shield *shield, int64_t passed_us)
+{
+    const int64_t slots = capacity_for_flood(&shield->capacity);
+
+    shield->flood_credit_us = min64(
+        max64(shield->flood_credit_us, -slots * SECOND_US) + slots * passed_us, slots * SECOND_US);
+}
+
 static void keep_up(struct shield *shield, int64_t now_us)
 {
     const int64_t ticks = (now_us - shield->tick_us) / CLASSES_TICK_US;
@@ -284,12 +328,14 @@ static void keep_up(struct shield *shield, int64_t now_us)
     shield->tick_us += ticks * CLASSES_TICK_US;
     shield->demand = classes_tick(&shield->classes, ticks, now_us);
     ranks_tick(shield, ticks);
+    credit_flood(shield, ticks * CLASSES_TICK_US);
     release_long_runs(shield, now_us);
     if (shield->overloaded && now_us - shield->refused_us >= RECOVERY_US)
         end_overload(shield, now_us);
     if (shield->overloaded) {
         adjust_open_share(shield);
         mark_flooded(shield);
+        demote_waiters(shield, now_us);
     } else {
         calm_tick(shield, now_us);
     }

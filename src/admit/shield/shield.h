@@ -81,6 +81,7 @@ struct shield {
     int64_t tick_us;
     int64_t asked_us[2 * SHIELD_AGE_BANDS]; /* recent, by rank and age, in flooded classes */
     int64_t welcome_credit_us, lowest_credit_us;
+    int64_t flood_credit_us; /* the time of the flood's slots, less all that the site has done */
 };
 
 /* `shield` must be zeroed. Then set `on_decided`; `watch`, `waiters_max` and capacity_fix
