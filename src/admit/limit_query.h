@@ -12,6 +12,7 @@ struct limit_result {
     int64_t remaining; /* after the charge, if there was one */
     int64_t reset_ms;  /* until the quota is whole again */
     int64_t delay_ms;  /* until this request's turn, in a leaky bucket */
+    int64_t granted;   /* beyond the quota, in this window; only a peek is sure to tell it */
 };
 
 enum action {

@@ -158,8 +158,8 @@ static void peek(struct command *command)
         const struct limit_result *result = &one.counters->result;
         one.counters->cost = max64(min64(command->numbers[0], counter_capacity(one.counters)), 1);
         run(command, &(struct operation){.kind = OP_DECIDE, .query = &one});
-        SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", result->now_ms,
-            result->wait_ms, result->remaining, result->reset_ms);
+        SAY(command, "ok %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
+            result->now_ms, result->wait_ms, result->remaining, result->reset_ms, result->granted);
     }
     arena_free(&arena);
 }

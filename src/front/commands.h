@@ -9,7 +9,7 @@
  *   visit SHIELD NAME=VALUE... its class                        OVERLOADED FLOODED RANK COST-MS
  *   reload                     error|warning|restart TEXT       1 if the new rules run, else 0
  *   keys CURSOR                KEY                              the next cursor; 0 at the end
- *   peek COST QUOTA EXTRA KEY                                   NOW WAIT REMAINING RESET
+ *   peek COST QUOTA EXTRA KEY                                   NOW WAIT REMAINING RESET GRANTED
  *   forget KEY                                                  1 if it was there, else 0
  *   overrides                  END MEMBER
  *   override MS MEMBER                                          its end; an MS of 0 lifts it

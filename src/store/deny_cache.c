@@ -170,7 +170,7 @@ bool deny_cache_refuses(struct deny_cache *cache, struct limit_query *query, boo
                 : NULL;
         const struct refusal *refusal =
             entry != NULL ? refusal_for(entry, counter->cost, now_ms) : NULL;
-        counter->result = (struct limit_result){0, 0, 0, 0, 0};
+        counter->result = (struct limit_result){0};
         if (refusal == NULL)
             continue;
         known = true;

@@ -224,7 +224,7 @@ bool store_refuses_at_once(struct store *store, struct store_call *call)
     /* A refusal that is due to be checked has left its results; this request is to check it. */
     call->checks_a_refusal = limit_query_worst(query, MODE_ENFORCE) != NULL;
     for (size_t i = 0; i < query->count; i++)
-        query->counters[i].result = (struct limit_result){0, 0, 0, 0, 0};
+        query->counters[i].result = (struct limit_result){0};
 
     const int64_t now_ms = clock_wall_ms();
     if (is_up || (shared != NULL && shared->conf->redis.on_failure != ON_FAILURE_LOCAL) ||

@@ -13,7 +13,7 @@ struct daemon {
     bool absent;        /* nothing listens there */
     struct arena arena; /* of the latest answer */
     struct strings lines;
-    int64_t numbers[4]; /* its result; 0 where it has fewer */
+    int64_t numbers[5]; /* its result; 0 where it has fewer */
     char trouble[TROUBLE_SIZE];
 };
 

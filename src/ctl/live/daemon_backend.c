@@ -39,7 +39,7 @@ static void peek(struct backend *backend, struct operation *operation)
         if (!answered(daemon, operation))
             return;
         query->counters[i].result =
-            (struct limit_result){numbers[0], numbers[1], numbers[2], numbers[3], 0};
+            (struct limit_result){numbers[0], numbers[1], numbers[2], numbers[3], 0, numbers[4]};
     }
 }
 

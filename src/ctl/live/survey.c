@@ -141,7 +141,7 @@ int64_t survey_size(const struct counter *counter)
 {
     if (counter->limit->algorithm == LEAKY_BUCKET)
         return min64(counter->extra / counter->rate->window_ms + 1, counter->rate->quota);
-    return counter_capacity(counter);
+    return counter_capacity(counter) + counter->result.granted;
 }
 
 int64_t survey_used(const struct counter *counter)
@@ -201,12 +201,12 @@ size_t survey_print_bans(struct ctl *ctl, const struct limit_query *found,
     static const char *const ban_columns[] = {"client", "until", "left", "limit", "mode", NULL};
     static const char *const allow_columns[] = {"client", "until", "left", NULL};
     struct text_table bans = {.ctl = ctl, .columns = ban_columns};
-    struct text_table allowances = {.ctl = ctl, .columns = allow_columns};
+    struct text_table allowed = {.ctl = ctl, .columns = allow_columns};
     const int64_t now_ms = overrides_now_ms(list, clock_wall_ms());
 
     for (size_t i = 0; i < list->count; i++) {
         const struct override *override = &list->items[i];
-        struct text_table *table = override->kind == OVERRIDE_BAN ? &bans : &allowances;
+        struct text_table *table = override->kind == OVERRIDE_BAN ? &bans : &allowed;
         if ((who != NULL && !who_is_under(who, override)) || override->ends_ms <= now_ms)
             continue;
         text_table_text(table, override->client);
@@ -228,7 +228,6 @@ size_t survey_print_bans(struct ctl *ctl, const struct limit_query *found,
         text_table_text(&bans, ban->limit->mode == MODE_WATCH ? "watch" : "enforce");
     }
     print_apart(&bans, "bans", "Banned:", who != NULL);
-    print_apart(&allowances, "allowances",
-                "Allowed past every limit:", who != NULL || bans.count > 0);
+    print_apart(&allowed, "allowances", "Allowed past every limit:", who != NULL || bans.count > 0);
     return bans.count / (COUNT_OF(ban_columns) - 1);
 }

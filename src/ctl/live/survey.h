@@ -25,7 +25,7 @@ bool survey_collect(struct survey *survey, struct limit_query *found);
 /* The plan of the key in a client's name; NULL if it has no key or no plan. */
 bool survey_plan_of(struct admin_store *store, struct span client, const char **plan);
 
-/* What a counter holds when it is whole: for a leaky bucket, the places that it has. */
+/* What a counter holds when it is whole, with its grants; for a leaky bucket, its places. */
 int64_t survey_size(const struct counter *counter);
 /* At most its size, unless the counter has a `balance`. */
 int64_t survey_used(const struct counter *counter);

@@ -34,7 +34,8 @@ static struct limit_result read_tally(const struct tally *tally, const struct co
     const int64_t reset_ms = min64(tally->expires_ms - now_ms, span_from(counter, now_ms));
     return (struct limit_result){.wait_ms = tally->used + counter->cost > quota ? reset_ms : 0,
                                  .remaining = max64(quota - tally->used, 0),
-                                 .reset_ms = reset_ms};
+                                 .reset_ms = reset_ms,
+                                 .granted = tally->previous};
 }
 
 static void open_window(struct tally *tally, const struct counter *counter, int64_t now_ms)

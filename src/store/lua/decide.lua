@@ -6,7 +6,8 @@
 --   reply  the time, then four for each: wait, remaining, reset, delay. A request that has a key
 --          of the wrong type gets -1 for all
 -- The role is enforce, watch, or force, which is charged with room or without. Check, watch-check
--- and force-check are those without the charge. Peek writes nothing at all.
+-- and force-check are those without the charge. Peek writes nothing at all, and gives the units
+-- that were granted in place of the delay.
 
 -- luacheck: read globals KEYS ARGV call now digits algorithms
 
@@ -28,7 +29,7 @@ local function decide(first, last)
     for i = first, last do
         local terms, at = terms_of[ARGV[i]], 4 * i - 2
         local role = terms.role
-        local wait, remaining, reset, charge, delay =
+        local wait, remaining, reset, charge, delay, granted =
             terms.algorithm(KEYS[i], terms.quota, terms.window, terms.cost, terms.extra)
         if role == 'force' or role == 'force-check' then
             wait = 0
@@ -40,7 +41,7 @@ local function decide(first, last)
         reply[at] = wait
         reply[at + 1] = remaining
         reply[at + 2] = reset
-        reply[at + 3] = 0
+        reply[at + 3] = role == 'peek' and granted or 0
         charges[i - first + 1], delays[i - first + 1] = charge, delay or 0
         limit = terms.same_limit and limit or i + 1
     end

@@ -49,5 +49,5 @@ algorithms['fixed-window'] = function(key, quota, window, cost, aligned)
         end
         return max(quota - used - cost, 0), reset > 0 and reset or span
     end
-    return used + cost > quota and reset or 0, max(quota - used, 0), reset, charge
+    return used + cost > quota and reset or 0, max(quota - used, 0), reset, charge, 0, granted
 end

@@ -138,14 +138,17 @@ bool script_read(const redisReply *reply, struct script_group *first)
         group->bad_key = false;
         for (size_t i = 0; i < group->count * RESULTS; i++)
             group->bad_key |= results[i]->integer == BAD_KEY;
-        for (size_t i = 0; i < group->count; i++, results += RESULTS)
+        for (size_t i = 0; i < group->count; i++, results += RESULTS) {
+            const bool peeks = group->counters[i].action == ACTION_PEEK;
             if (!group->bad_key)
                 group->counters[i].result =
                     (struct limit_result){.now_ms = reply->element[0]->integer,
                                           .wait_ms = results[0]->integer,
                                           .remaining = results[1]->integer,
                                           .reset_ms = results[2]->integer,
-                                          .delay_ms = results[3]->integer};
+                                          .delay_ms = peeks ? 0 : results[3]->integer,
+                                          .granted = peeks ? results[3]->integer : 0};
+        }
     }
     return true;
 }

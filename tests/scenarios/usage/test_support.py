@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harness import manual, wait_until
-from harness.control import A, Steered, pick
+from harness.control import A, B, Steered, pick
 from harness.desk import Desk
 from harness.outages.faults import guarded
 from harness.outages.kit import LOGIN
@@ -47,6 +47,17 @@ def test_a_grant_and_one_warning_with_each_algorithm(site, store):
     assert len(live.gateway.log.lines("quota_warning")) == len(QUOTAS)
     assert re.findall(r" (\w+)=", warnings[0]) == re.findall(
         r" (\w+)=", manual.block("usage", "Warning at 80%", "text"))
+
+
+@in_every_store
+def test_top_and_explain_take_a_grant_into_account(site, store):
+    live = steered(site, store, "[limit a]\nrate = 4/300days\n")
+    live.json("grant", A, 6, "--limit", "a")
+    live.statuses(5)
+    live.get(addr=B)
+    assert pick(live.json("top")["clients"], "client", "percent", "used", "left") == [
+        (f"ip={A}", 50, 5, 5), (f"ip={B}", 25, 1, 3)]
+    assert pick(live.json("explain", A, "/")["counters"], "used", "left") == [(5, 5)]
 
 
 @in_every_store
