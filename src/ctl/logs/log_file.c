@@ -3,6 +3,7 @@
 #include "ctl/logs/log_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -14,6 +15,11 @@
 #include "ctl/logs/scan.h"
 
 #define BLOCK_SIZE (16 * KIB)
+#define MAGIC_SIZE 8
+#define GZIP_MAGIC "\x1f\x8b\x08"
+#define GZIP_ONLY 16 /* added to zlib's window bits */
+/* libarchive may leave a stream's last few bytes unread. */
+#define TRAILER_MAX 32
 
 #ifdef HAVE_LIBARCHIVE
 #define FAILURE(kind) "its " kind " data is damaged or cut short, or too new for this libarchive"
@@ -27,36 +33,35 @@ struct packing {
 };
 
 struct log_file {
-    gzFile stream;
+    int fd;
+    int64_t offset;
+    bool ended;
+    z_stream gzip; /* its `next_in` and `avail_in` are what is left of `input`, gzip or not */
+    bool inflating;
+    bool may_inflate; /* a gzip member may start here: after a line, or after another */
+    bool is_binary;
     bool started;
     const struct packing *packing; /* NULL if zlib does all */
     struct archive *archive;
+    int64_t archive_bytes; /* that it was given */
     const char *failure;
     size_t held; /* bytes in `block` that libarchive has not had */
     char block[BLOCK_SIZE];
+    unsigned char input[BLOCK_SIZE];
 };
 
 struct log_file *log_file_open(const char *path)
 {
-    gzFile stream = strcmp(path, "-") == 0 ? gzdopen(STDIN_FILENO, "rb") : gzopen(path, "rb");
+    const int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY);
 
-    if (stream == NULL)
+    if (fd < 0)
         return NULL;
     struct log_file *file = ctl_must(calloc(1, sizeof *file));
-    file->stream = stream;
+    file->fd = fd;
+    file->gzip.next_in = file->input;
+    file->may_inflate = true;
+    ctl_must(inflateInit2(&file->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK ? file : NULL);
     return file;
-}
-
-static size_t read_stream(struct log_file *file, char *to, size_t size)
-{
-    const int count = gzread(file->stream, to, (unsigned)size);
-    int error = Z_OK;
-
-    gzerror(file->stream, &error);
-    if (error != Z_OK && file->failure == NULL)
-        file->failure =
-            error == Z_ERRNO ? strerror(errno) : "its gzip data is damaged or cut short";
-    return (size_t)max64(count, 0);
 }
 
 static const struct packing *packing_of(struct span start)
@@ -74,6 +79,74 @@ static const struct packing *packing_of(struct span start)
     return NULL;
 }
 
+/* What is left of the input: enough for any magic number, unless the file ends sooner. */
+static struct span look_ahead(struct log_file *file)
+{
+    z_stream *gzip = &file->gzip;
+
+    while (gzip->avail_in < MAGIC_SIZE && !file->ended) {
+        gzip->next_in = memmove(file->input, gzip->next_in, gzip->avail_in);
+        const ssize_t count =
+            read(file->fd, file->input + gzip->avail_in, sizeof file->input - gzip->avail_in);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            file->failure = strerror(errno);
+        file->ended = count <= 0;
+        gzip->avail_in += (uInt)max64(count, 0);
+        file->offset += max64(count, 0);
+    }
+    return (struct span){(const char *)gzip->next_in, gzip->avail_in};
+}
+
+static size_t inflate_some(struct log_file *file, char *to, size_t size)
+{
+    file->gzip.next_out = (Bytef *)to;
+    file->gzip.avail_out = (uInt)size;
+
+    const int status = inflate(&file->gzip, Z_NO_FLUSH);
+    if (status == Z_STREAM_END)
+        file->inflating = false;
+    else if (status != Z_OK && file->failure == NULL)
+        file->failure = "its gzip data is damaged or cut short";
+    return size - file->gzip.avail_out;
+}
+
+/* It stops before each byte that could begin a gzip member. */
+static size_t copy_some(struct log_file *file, struct span input, char *to, size_t size)
+{
+    const size_t most = min_size(input.length, size);
+    const char *mark = memchr(input.text + 1, *GZIP_MAGIC, most - 1);
+    const size_t count = mark != NULL ? (size_t)(mark - input.text) : most;
+
+    file->is_binary |= file->offset == (int64_t)input.length && packing_of(input) != NULL;
+    file->may_inflate = !file->is_binary && input.text[count - 1] == '\n';
+    file->gzip.next_in += count;
+    file->gzip.avail_in -= (uInt)count;
+    memcpy(to, input.text, count);
+    return count;
+}
+
+/* `cat access.log*` mixes plain and gzip parts. zlib's gzread would drop, without a word, all that
+ * follows the first change from gzip to plain. */
+static size_t read_stream(struct log_file *file, char *to, size_t size)
+{
+    size_t count = 0;
+
+    while (count < size && file->failure == NULL) {
+        const struct span input = look_ahead(file);
+        if (!file->inflating && file->may_inflate && starts_with(input, GZIP_MAGIC))
+            file->inflating = inflateReset(&file->gzip) == Z_OK;
+        if (file->inflating)
+            count += inflate_some(file, to + count, size - count);
+        else if (input.length > 0)
+            count += copy_some(file, input, to + count, size - count);
+        else
+            break;
+    }
+    return count;
+}
+
 #ifdef HAVE_LIBARCHIVE
 
 static ssize_t read_for_archive(struct archive *archive, void *context, const void **block)
@@ -83,6 +156,7 @@ static ssize_t read_for_archive(struct archive *archive, void *context, const vo
 
     (void)archive;
     file->held = 0;
+    file->archive_bytes += (int64_t)count;
     *block = file->block;
     return (ssize_t)count;
 }
@@ -104,7 +178,13 @@ static ssize_t unpack(struct log_file *file, char *to, size_t size)
         if (status != ARCHIVE_OK)
             return status == ARCHIVE_EOF ? 0 : -1;
     }
-    return archive_read_data(file->archive, to, size);
+    const ssize_t count = archive_read_data(file->archive, to, size);
+    if (count == 0 && file->failure == NULL &&
+        file->archive_bytes + file->gzip.avail_in - archive_filter_bytes(file->archive, -1) >
+            TRAILER_MAX)
+        file->failure =
+            "other data follows its compressed data; name the files instead of joining them";
+    return count;
 }
 
 #else
@@ -141,7 +221,7 @@ size_t log_file_read(struct log_file *file, char *to, size_t size, const char **
 
 int64_t log_file_offset(const struct log_file *file)
 {
-    return max64(gzoffset(file->stream), 0);
+    return file->offset - file->gzip.avail_in;
 }
 
 void log_file_close(struct log_file *file)
@@ -149,6 +229,7 @@ void log_file_close(struct log_file *file)
 #ifdef HAVE_LIBARCHIVE
     archive_read_free(file->archive);
 #endif
-    gzclose(file->stream);
+    inflateEnd(&file->gzip);
+    close(file->fd);
     free(file);
 }

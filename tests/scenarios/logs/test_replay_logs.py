@@ -1,4 +1,5 @@
 """How stintctl replay reads logs: their formats, their order, and what is wrong in them."""
+import bz2
 import contextlib
 import gzip
 import json
@@ -70,7 +71,9 @@ def test_long_host_names_stay_apart_and_can_be_banned(site):
     lambda data: b"\0" * 200000 + data,
     gzip.compress,
     lambda data: gzip.compress(data[:1000]) + gzip.compress(data[1000:]),
-], ids=["crlf", "cr", "bom", "open-end", "blanks", "copytruncate", "gzip", "joined-gzip"])
+    lambda data: b"".join(gzip.compress(each) if number % 3 else each
+                          for number, each in enumerate(data.splitlines(True))),
+], ids=["crlf", "cr", "bom", "open-end", "blanks", "copytruncate", "gzip", "joined-gzip", "mixed"])
 def test_a_file_as_it_is_saved_or_piped(site, clean, save):
     data, ini = save("".join(LINES).encode()), config(site)
     assert report(site, ini, "replay", site.write("saved", data)) == clean
@@ -168,7 +171,8 @@ def test_damaged_lines_are_all_accounted_for(site, command):
     (line().encode("utf-16"), "no line could be read"),
     (b'{"time": 1, "path": "/"}\n', "no line could be read"),
     (gzip.compress("".join(LINES).encode())[:-500], "cut short"),
-], ids=["missing", "folder", "forbidden", "utf-16", "json", "cut-gzip"])
+    (bz2.compress(line().encode()) + line().encode(), "instead of joining"),
+], ids=["missing", "folder", "forbidden", "utf-16", "json", "cut-gzip", "joined-bzip2"])
 def test_a_log_that_cannot_be_read_is_a_failure(site, command, data, words):
     path = (site.path / "log" if data is None else site.folder("log") if data == "folder"
             else site.write("log", line(), 0) if data == "secret" else site.write("log", data))
