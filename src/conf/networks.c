@@ -14,6 +14,7 @@
 #define NETWORKS_MAX ((size_t)2000000)
 #define JSON_MAX_SIZE (64 * MIB)
 #define RANGE_TEXT_SIZE (2 * ADDR_TEXT_SIZE)
+#define MEMBER_NAME_SIZE 32
 #define BOM "\xef\xbb\xbf"
 #define WHITE_SPACE " \t\r\n"
 
@@ -138,12 +139,33 @@ static void add_lines(struct network_list *list, struct span text)
 
 #ifdef HAVE_JANSSON
 
+static bool has_several_networks(const char *string)
+{
+    struct span rest = span_of(string);
+    struct span word;
+    struct addr addr;
+    int count = 0;
+
+    while (span_next(&rest, ",;" WHITE_SPACE, &word)) {
+        if (word.length == 0)
+            continue;
+        word.length = min_size(word.length, strcspn(word.text, "/-,;" WHITE_SPACE));
+        if (!addr_parse(word, &addr))
+            return false;
+        count++;
+    }
+    return count > 1;
+}
+
 static void add_json_string(struct network_list *list, const char *string)
 {
     char copy[RANGE_TEXT_SIZE];
     struct network network;
     struct addr addr;
 
+    if (has_several_networks(string))
+        report_warning(list->report, list->place,
+                       "a string with several addresses is left out; give each its own");
     if (strlen(string) >= sizeof copy || report_has_enough(list->report))
         return;
     const char *text = text_trim(memcpy(copy, string, strlen(string) + 1));
@@ -155,11 +177,67 @@ static void add_json_string(struct network_list *list, const char *string)
         report_warning(list->report, list->place, "\"%s\" is left out, since it %s", text, problem);
 }
 
+/* Whether a member's name is a plain one that matches one of `globs`, in any letter case. */
+static bool name_is(const char *name, const char *const *globs)
+{
+    char lower[MEMBER_NAME_SIZE];
+
+    if (strlen(name) >= sizeof lower || !text_made_of(name, TEXT_LETTERS TEXT_DIGITS "_-"))
+        return false;
+    text_lower(memcpy(lower, name, strlen(name) + 1));
+    while (*globs != NULL && !text_glob(*globs, lower))
+        globs++;
+    return *globs != NULL;
+}
+
+/* {"start": ..., "end": ...} and {"ip": ..., "prefix": 24} give single addresses, though their
+ * authors meant many. Names are too varied to act on, but a likely one is worth a warning. */
+static void warn_about_parts(struct network_list *list, json_t *object)
+{
+    static const char *const firsts[] = {"*start*", "*begin*", "*first*", "*from*", NULL};
+    static const char *const lasts[] = {"*end*", "*last*", "*stop*", "to*", "*to", NULL};
+    static const char *const sizes[] = {"*mask*", "*prefix*", "*cidr*", "*bits", "len*", NULL};
+    bool has_address = false;
+    bool has_first = false;
+    bool has_last = false;
+    const char *size = NULL;
+    struct network network;
+    struct addr addr;
+
+    for (void *at = json_object_iter(object); at != NULL; at = json_object_iter_next(object, at)) {
+        const char *name = json_object_iter_key(at);
+        const json_t *value = json_object_iter_value(at);
+        const char *text = json_is_string(value) ? json_string_value(value) : "";
+        const bool is_address = addr_parse(span_of(text), &addr);
+        if (!is_address && range_parse(text, &network) == NULL)
+            return;
+        if ((json_is_number(value) || text_made_of(text, "/" TEXT_DIGITS) ||
+             (is_address && text_starts(text, "255."))) &&
+            name_is(name, sizes))
+            size = name;
+        has_address |= is_address;
+        has_first |= is_address && name_is(name, firsts);
+        has_last |= is_address && name_is(name, lasts);
+    }
+    list->warned_of_parts = (has_first && has_last) || (has_address && size != NULL);
+    if (has_first && has_last)
+        report_warning(list->report, list->place,
+                       "a first and a last address count by themselves, not the range between; "
+                       "join them, as in 192.0.2.10-192.0.2.20");
+    else if (list->warned_of_parts)
+        report_warning(list->report, list->place,
+                       "\"%s\" is not read, so the address beside it counts by itself; join "
+                       "them, as in 192.0.2.0/24",
+                       size);
+}
+
 /* Jansson bounds the depth. */
 static void add_json_value(struct network_list *list, json_t *value)
 {
     if (json_is_string(value))
         add_json_string(list, json_string_value(value));
+    if (json_is_object(value) && !list->warned_of_parts)
+        warn_about_parts(list, value);
     for (size_t i = 0; i < json_array_size(value); i++)
         add_json_value(list, json_array_get(value, i));
     for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {

@@ -12,7 +12,8 @@ struct network_list {
     struct arena *arena;
     struct report *report;
     struct place place;
-    bool warned; /* of an address with a short prefix, which is said only once */
+    bool warned;          /* of an address with a short prefix, which is said only once */
+    bool warned_of_parts; /* likewise, of a network that JSON gives in two members */
 };
 
 /* Adds ADDRESS, ADDRESS/BITS or FIRST-LAST. Returns NULL, or what is wrong. */

@@ -79,8 +79,8 @@ struct data_file *setting_data_file(struct setting *setting, enum data_kind kind
 void parse_networks(struct setting *setting)
 {
     struct loader *loader = setting->loader;
-    struct network_list list = {setting->field, &loader->conf->arena, loader->report,
-                                setting->place, false};
+    struct network_list list = {
+        setting->field, &loader->conf->arena, loader->report, setting->place, false, false};
     char *rest = setting->value;
 
     for (const char *item; (item = setting_next_item(setting, &rest)) != NULL;) {

@@ -46,6 +46,11 @@ def test_a_list(site, text, networks):
     ('{"error": "try later"}', 1, "no address"),
     (" \r\n", 1, "empty"),
     ('["192.0.2.1", "192.0.2.0/33"]', 0, '"192.0.2.0/33" is left out'),
+    ('[{"startIp": "192.0.2.1", "endIp": "192.0.2.9"}]', 0, "not the range between"),
+    ('[{"ip_from": "2001:db8::", "ip_to": "2001:db8::9"}]', 0, "not the range between"),
+    ('[{"network": "192.0.2.0", "prefixLength": 24}]', 0, '"prefixLength" is not read'),
+    ('[{"address": "192.0.2.0", "netmask": "255.255.255.0"}]', 0, '"netmask" is not read'),
+    ('["192.0.2.1", "192.0.2.2, 192.0.2.3"]', 0, "several addresses"),
 ], ids=lambda value: ascii(value)[:30])
 def test_a_doubtful_list_is_named(site, text, code, words):
     done = read(site, text)
