@@ -36,7 +36,7 @@ struct admission {
     const struct shield_conf *shield; /* that it must pass, or NULL */
     bool admitted;                    /* no limit refused it, though the quota page still may */
     struct decision decision;
-    const char *request_id; /* the gateway sets it when it logs a refusal; else NULL */
+    const char *request_id; /* the gateway sets it when it refuses; else NULL */
 };
 
 /* For stintctl: a verdict if the configuration has no handler that forwards, else forwarding. */

@@ -18,13 +18,14 @@ struct search {
 /* What the key file or Redis says of one key. */
 struct listing {
     const struct key_holder *holder; /* NULL unless it is valid */
-    bool expired, unchecked;
+    const struct key_holder *former; /* NULL unless it has expired */
+    bool unchecked;
 };
 
 static struct listing listing_of(const struct facts *facts, struct span key)
 {
     const struct key_lookups *lookups = facts->lookups;
-    struct listing listing = {NULL, false, false};
+    struct listing listing = {NULL, NULL, false};
     char digest[DIGEST_TEXT_SIZE];
     int64_t expires_ms = 0;
 
@@ -40,7 +41,7 @@ static struct listing listing_of(const struct facts *facts, struct span key)
         expires_ms = lookup->expires_ms;
     }
     if (expires_ms != 0 && facts->now_ms >= expires_ms)
-        listing = (struct listing){.expired = true};
+        listing = (struct listing){.former = listing.holder};
     return listing;
 }
 
@@ -141,7 +142,8 @@ const struct api_key *facts_key(struct facts *facts)
         }
         const struct listing listing = listing_of(facts, search.value);
         const struct key_holder *holder = listing.holder;
-        key->expired |= listing.expired;
+        if (listing.former != NULL)
+            key->expired_name = arena_strdup(arena, listing.former->name);
         key->unchecked |= listing.unchecked;
         if (holder != NULL && chosen.length > 0) {
             key->conflict |= !span_equal(chosen, search.value);

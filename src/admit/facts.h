@@ -10,12 +10,13 @@
 
 struct api_key {
     bool read;
-    bool sent, expired;
-    bool unchecked;   /* it has no usable key, and one of its keys could not be looked up */
-    bool conflict;    /* the request carries two keys that disagree */
-    const char *id;   /* its part of a client's name, or NULL without a usable key */
-    const char *name; /* from the key file or Redis, or NULL */
-    const char *plan; /* likewise */
+    bool sent;
+    bool unchecked;           /* it has no usable key, and one of its keys could not be looked up */
+    bool conflict;            /* the request carries two keys that disagree */
+    const char *id;           /* its part of a client's name, or NULL without a usable key */
+    const char *name;         /* from the key file or Redis, or NULL */
+    const char *plan;         /* likewise */
+    const char *expired_name; /* the holder of an expired key that it carries, or NULL */
 };
 
 /* A query or a Cookie header. */

@@ -45,7 +45,9 @@ static void tell_request(struct trace *trace)
     tell(ctl, "client", facts->address_text);
     tell(ctl, "key", key->name != NULL ? key->name : key->id);
     if (key->id == NULL && key->sent && !key->unchecked)
-        ctl_say(ctl, "%-8s %s", "key", key->expired ? "(expired)" : "(unknown)");
+        ctl_say(ctl, "%-8s %s", "key",
+                key->expired_name != NULL ? WORDS(trace, "(expired) %s", key->expired_name)
+                                          : "(unknown)");
     tell(ctl, "plan", key->plan);
     tell(ctl, "method", vars_get(facts->vars, "REQUEST_METHOD"));
     tell(ctl, "host", facts_host(facts));

@@ -83,6 +83,14 @@ static const char *customer_of(struct facts *facts)
     return conf_lists_keys(facts->conf) ? facts_key(facts)->name : NULL;
 }
 
+/* An expired key is no key, but its holder is the one who will ask why it is blocked. */
+static const char *customer_or_former(struct facts *facts)
+{
+    const char *customer = customer_of(facts);
+
+    return customer != NULL ? customer : facts->key.expired_name;
+}
+
 static void log_wait(struct admission *admission, const struct decision *decision)
 {
     struct facts *facts = &admission->facts;
@@ -122,10 +130,10 @@ void request_log_decision(struct request *request, const struct decision *decisi
                         : decision->kind == DECISION_OVERLOADED  ? "overloaded"
                                                                  : NULL;
 
-    /* The shield logs an overload as a whole. */
+    /* The shield logs an overload as a whole, so its id is for the web server's log. */
     if (decision->kind == DECISION_SHIELD)
-        return;
-    if (decision_has_wait(decision))
+        choose_id(&request->admission);
+    else if (decision_has_wait(decision))
         log_wait(&request->admission, decision);
     else if (decision->kind == DECISION_DENIED)
         log_denial(&request->admission);
@@ -138,7 +146,7 @@ void request_log_block(struct request *request)
     struct admission *admission = &request->admission;
     const struct block *block = admission->block;
     const char *client = admission->facts.address_text;
-    const char *customer = customer_of(&admission->facts);
+    const char *customer = customer_or_former(&admission->facts);
     struct log_subject *subject = log_refusal_due(client, customer, block->name, customer != NULL);
     char details[DETAILS_SIZE];
     char field[LOG_FIELD_SIZE];

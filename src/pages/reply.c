@@ -84,9 +84,9 @@ static const char *fault_of_key(const struct api_key *key)
 {
     if (key->id != NULL)
         return "this API key is not accepted here";
-    return key->expired ? "the API key has expired"
-           : key->sent  ? "the API key is not valid"
-                        : "this needs an API key";
+    return key->expired_name != NULL ? "the API key has expired"
+           : key->sent               ? "the API key is not valid"
+                                     : "this needs an API key";
 }
 
 /* What the client is told.  NULL if memory runs out. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "admit/shield/visit.h"
+#include "pages/header.h"
 #include "pages/refusal_page.h"
 #include "pages/reload.h"
 
@@ -88,6 +89,8 @@ static bool write_refusal(const struct admission *admission, struct buffer *to)
                          buffer_add_number(to, (int64_t)buffer_length(&body)) &&
                          buffer_add_text(to, "\r\nRetry-After: ") &&
                          buffer_add_number(to, wait_s) && buffer_add_text(to, "\r\n") &&
+                         (admission->request_id == NULL ||
+                          header_add(to, "X-Request-Id: ", admission->request_id)) &&
                          (!reloads(admission->decision.shield) ||
                           reload_add_header(&admission->facts, wait_s, to)) &&
                          shield_page_add_cookie(admission, to) && buffer_add_text(to, "\r\n") &&

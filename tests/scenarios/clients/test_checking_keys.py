@@ -32,6 +32,12 @@ def test_the_401(api, key, challenge, detail):
                              "requestId": answer.headers["X-Request-Id"]}
 
 
+def test_the_log_names_the_holder_of_an_expired_key(api):
+    for key in None, "old":
+        answer = api.get(key, addr="192.0.2.77")
+    api.log.wait_for(f"event=blocked .* key=carol .* request_id={answer.headers['X-Request-Id']}")
+
+
 @pytest.mark.parametrize("origin, asks, key, status", [
     (ORIGIN, "GET", None, 204), (ORIGIN, "GET", "invented", 204), (ORIGIN, None, None, 401),
     ("https://elsewhere.example", "GET", None, 401), (None, "GET", None, 401)])

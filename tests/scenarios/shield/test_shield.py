@@ -94,11 +94,15 @@ def test_the_button_leads_nowhere_else_and_takes_no_made_up_token(site):
 
 
 def test_a_refused_form_says_so_on_the_site_s_own_page(site):
-    site.write("own.html", "<h1>Ours</h1>{{notice}}")
+    site.write("own.html", "<h1>Ours</h1>{{notice}}<p>{{request_id}}")
     gateway = shielded(site, start="[stintd]\nrefusal_page = own.html")
-    answer = Flood(site, gateway, method="POST").refusal()
+    flood = Flood(site, gateway, method="POST")
+    answer = flood.refusal()
     assert answer.text.startswith("<h1>Ours</h1>Your form was not sent.")
     assert "Refresh" not in answer.headers and button_of(answer) is None
+    assert answer.text.split("<p>")[1].strip() == answer.headers["X-Request-Id"]
+    answer = flood.refusal(headers={"Accept": "application/json"}, UNIQUE_ID="Apache-1")
+    assert answer.json()["requestId"] == answer.headers["X-Request-Id"] == "Apache-1"
 
 
 def test_gateways_share_the_key_and_the_logins_that_a_preset_names(site):
