@@ -153,8 +153,10 @@ def test_a_cgi_never_takes_a_part_of_the_body_for_all_of_it(site):
 def test_a_key_in_redis_is_never_called_invalid(site):
     allocator = Allocator(site)
     api = Api(site, redis=(redis := site.redis()), env=allocator.env)
-    assert api.get(api.add("first", "pro")).status == 200
+    first = api.add("first", "pro")
     for after in itertools.count():
+        # The socket listens, and the log says started, before the start's last allocation.
+        wait_until(lambda: api.get(first).status == 200, "a daemon that has its Redis")
         redis.client.hset(DIGESTS, digest(f"key-{after}"), "0 first")
         allocator.fail(after)
         assert api.get(f"key-{after}").status in (200, 502, 503, None), after
@@ -163,7 +165,6 @@ def test_a_key_in_redis_is_never_called_invalid(site):
         if api.log.lines("event=redis_down"):
             api.log.path.unlink()
             api.gateway.restart()
-            api.log.wait_for("event=started")
     assert after > 5
 
 
