@@ -3,7 +3,7 @@ import csv
 
 import pytest
 
-from harness import module, programs, wait_until
+from harness import manual, module, programs, wait_until
 from harness.outages.kit import start
 from harness.paid_api import DIGESTS, ctl, digest
 from harness.usage import ACME, RECORDING, YESTERDAY, recorded
@@ -106,6 +106,12 @@ def test_days_and_months(site, store):
         "acme,2028-01-31,1,0,1", "acme,2028-02-01,1,0,1"]
     assert run().stdout.split("\n", 1)[1].split() == [
         "NAME", "ADMITTED", "REFUSED", "COST", "acme", "1", "0", "1"]
+    shown = manual.block("usage", "Usage and support work", "sh").replace("2027", "2028")
+    month, daily, january = (run(*line.partition("#")[0].split()[2:]).stdout
+                             for line in shown.splitlines())
+    assert month == run().stdout
+    assert daily.splitlines()[-1].split() == ["acme", "2028-03-01", "1", "0", "1"]
+    assert january == "name,admitted,refused,cost\nacme,1,0,1\n"
     assert run("Support").returncode == 0 and "not a name" in run("nobody").stderr
     for words in ["--to", "2028-02-30"], ["--from", "2028-03", "--to", "2028-02"], ["--to", "x"]:
         assert run(*words).returncode == 2
