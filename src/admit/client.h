@@ -10,7 +10,7 @@
 /* NULL if memory runs out. */
 const char *client_name(struct facts *facts, const struct sources *per);
 /* That name first, and then any others: parsers differ on who ?user=a&user=b is, and a limit must
- * count each, or else the spelling would buy an allowance. Returns how many; 0 without memory. */
+ * count each, or else the spelling would buy a new quota. Returns how many; 0 without memory. */
 size_t client_names(struct facts *facts, const struct sources *per,
                     const char *names[CLIENT_NAMES_MAX]);
 

@@ -9,7 +9,7 @@
 
 const char *const override_names[OVERRIDE_KINDS] = {"ban", "allow"};
 const char overrides_full[] =
-    "there are 10000 manual bans and allowances already; long lists belong in deny";
+    "there are 10000 manual bans and allow entries already; long lists belong in deny";
 
 int64_t overrides_now_ms(const struct overrides *list, int64_t wall_ms)
 {
@@ -127,7 +127,7 @@ const char *overrides_set(struct overrides *list, const char *member, int64_t ms
     struct override wanted;
 
     if (!parse(member, &wanted) || ms > OVERRIDE_LONGEST_MS)
-        return "that is not a ban or an allowance";
+        return "that is not a ban or an allow entry";
     if (list->count == OVERRIDES_MAX)
         overrides_seal(list, wall_ms);
     struct override *known = look_up(list, &wanted);

@@ -1,4 +1,4 @@
-/* overrides.h: the bans and allowances that an administrator has set by hand. No I/O.
+/* overrides.h: the bans and allow entries that an administrator has set by hand. No I/O.
  * Each is named as its member of the sorted set PREFIX:overrides: "ban:ip=192.0.2.0/24" or
  * "allow:key=acme". Add them, seal the list, then ask. A zeroed struct is an empty list. */
 #ifndef STINTD_ADMIT_OVERRIDES_H

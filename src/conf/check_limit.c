@@ -244,7 +244,7 @@ void warn_about_limit(struct loader *loader, const struct section *section)
         if (is_backstop(&loader->sections[i], section))
             return;
     report_warning(loader->report, section_place(section, "per"),
-                   "per = %s: a client chooses this value, and gets a new allowance with each; add "
+                   "per = %s: a client chooses this value, and gets a new quota with each; add "
                    "%sa limit per ip on the same requests",
                    per->items[word].word,
                    per->items[word].kind == SOURCE_KEY ? "a [keys] file, or " : "");

@@ -104,16 +104,16 @@ static void warn_if_denied(const struct ctl *ctl, const struct who *who)
 static void print(struct ctl *ctl, const struct reset *reset)
 {
     const int64_t bans = reset->lifted[OVERRIDE_BAN];
-    const int64_t allowances = reset->lifted[OVERRIDE_ALLOW];
+    const int64_t allowed = reset->lifted[OVERRIDE_ALLOW];
 
     json_text(&ctl->out, "client", reset->who.name);
     json_number(&ctl->out, "counters", reset->counters);
     json_number(&ctl->out, "bans", bans);
-    json_number(&ctl->out, "allowances", allowances);
+    json_number(&ctl->out, "allowances", allowed);
     ctl_say(ctl,
-            "%s: removed %" PRId64 " counter%s, %" PRId64 " ban%s and %" PRId64 " allowance%s.",
-            reset->who.name, reset->counters, plural(reset->counters), bans, plural(bans),
-            allowances, plural(allowances));
+            "%s: removed %" PRId64 " counter%s, %" PRId64 " ban%s and %" PRId64 " allow entr%s.",
+            reset->who.name, reset->counters, plural(reset->counters), bans, plural(bans), allowed,
+            allowed == 1 ? "y" : "ies");
     warn_if_denied(ctl, &reset->who);
 }
 

@@ -113,6 +113,6 @@ enum step step_quota(struct request *request)
     /* The fallback would show a month's quota as untouched. */
     if (decider != DECIDER_FALLBACK && decider != DECIDER_NONE && decider != DECIDER_REMEMBERED)
         return answer_page(request);
-    admit_refuse(admission, DECISION_ERROR, 503, "allowances cannot be read just now");
+    admit_refuse(admission, DECISION_ERROR, 503, "quotas cannot be read just now");
     return answer_decision(request);
 }

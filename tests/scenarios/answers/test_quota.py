@@ -1,4 +1,4 @@
-"""Callers read their own allowances, and spend nothing by it."""
+"""Callers read their own quotas, and spend nothing by it."""
 import json
 import time
 
@@ -147,7 +147,7 @@ def test_a_caller_may_leave_while_redis_is_asked(site):
     assert names(desk) == "a"
 
 
-def test_manual_bans_and_allowances_show(site):
+def test_manual_bans_and_allow_entries_show(site):
     desk = watched(site, "[limit a]\nrate = 9/hour", "redis")
     ends_ms = int(time.time() + 3600) * 1000
     desk.redis.client.zadd("ratelimit:overrides", {"ban:ip=192.0.2.2": ends_ms,

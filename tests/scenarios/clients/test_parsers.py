@@ -105,7 +105,7 @@ def test_who_is_counted(rules, limit, sent, clients):
         f"{word}={digest(client)}" if client else ADDRESS for client in clients}
 
 
-def test_no_spelling_buys_an_allowance_or_a_discount(site):
+def test_no_spelling_buys_a_quota_or_a_discount(site):
     gateway = Meter(site, """
         [limit users]
         path = /users

@@ -1,4 +1,4 @@
-"""Manual bans and allowances: what clients see, what they cost, and what a faulty Redis does."""
+"""Manual bans and allow entries: what clients see, what they cost, and what a faulty Redis does."""
 import ipaddress
 import random
 import signal

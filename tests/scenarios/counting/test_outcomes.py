@@ -55,7 +55,7 @@ def test_a_page_with_30_images_is_served_and_charges_nothing(site, store):
 
 
 @in_both_stores
-def test_as_many_run_at_once_as_there_is_allowance_left(site, store):
+def test_as_many_run_at_once_as_there_is_quota_left(site, store):
     desk = Desk(site, LOGINS + "queue = 1", store)
     assert desk.statuses(2, WRONG) == [403, 403]
     for name in "abc":

@@ -18,7 +18,7 @@ rate = 1/hour
 
 
 def crowded(site, store="memory", text=CROWDED):
-    """A site whose allowance for new visitors is gone."""
+    """A site whose quota for new visitors is gone."""
     desk = Desk(site, text, store)
     assert desk.get(addr="203.0.113.1").status == 200
     return desk

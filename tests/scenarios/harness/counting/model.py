@@ -163,7 +163,7 @@ class Model:
 
     def _counter(self, name: object, limit: Limit, quota: int, window: int, now: int) -> Counter:
         key = (name, limit.algorithm, window)
-        # An allowance that has become whole stays so, whatever the rate is changed to.
+        # A quota that has become whole stays so, whatever the rate is changed to.
         if key not in self._counters or now > self._counters[key].whole_at:
             self._counters[key] = ALGORITHMS[limit.algorithm]()
         counter = self._counters[key]
