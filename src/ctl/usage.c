@@ -10,6 +10,7 @@
 #include "ctl/commands.h"
 #include "ctl/live/key_directory.h"
 #include "ctl/live/usage_report.h"
+#include "ctl/live/who.h"
 #include "ctl/text_table.h"
 
 #define DAYS_MAX 3660
@@ -94,19 +95,39 @@ static void print_table(struct ctl *ctl, const struct usage_report *report, int6
     text_table_print(&table, "keys", "No usage is recorded.");
 }
 
+/* NAME may also be written as other commands take it: key:KEY, or key=NAME as top prints it. */
+static enum ctl_status load_and_read_name(struct ctl *ctl, char id[KEYRING_ID_SIZE],
+                                          const char **name)
+{
+    struct who who;
+
+    *name = ctl->count > 0 ? ctl->args[0] : NULL;
+    if (*name != NULL)
+        keyring_id(*name, id);
+    if (*name == NULL || (!text_starts(*name, "key:") && !text_starts(*name, "key=")))
+        return ctl_load(ctl) ? CTL_FINE : CTL_FINDING;
+    const enum ctl_status status = who_read(&who, ctl);
+    if (status == CTL_FINE && who.kind == WHO_KEY) {
+        *name = who.name + strlen("key=");
+        snprintf(id, KEYRING_ID_SIZE, "%s", *name);
+    }
+    return status;
+}
+
 /* A customer whose keys are gone still has usage, so a name is looked up only if it has none. */
-static bool check_name(struct admin_store *store, const struct usage_report *report)
+static bool check_name(struct admin_store *store, const struct usage_report *report,
+                       const char *name)
 {
     struct ctl *ctl = store->ctl;
     struct key_holder holder;
 
     if (report->search.id == NULL || report->count > 0 || !conf_lists_keys(ctl->conf))
         return true;
-    if (!key_directory_holder(store, ctl->args[0], true, &holder))
+    if (!key_directory_holder(store, name, true, &holder))
         return false;
     return holder.id != NULL ||
            admin_store_fail(store, "\"%s\" has no usage in those days, and is not a name in %s",
-                            ctl->args[0], key_directory_name(ctl->conf));
+                            name, key_directory_name(ctl->conf));
 }
 
 static enum ctl_status run(struct ctl *ctl)
@@ -121,6 +142,7 @@ static enum ctl_status run(struct ctl *ctl)
     const bool csv = ctl_take_flag(ctl, "--csv");
     struct admin_store store;
     char id[KEYRING_ID_SIZE];
+    const char *name = NULL;
 
     if (!ctl_expect(ctl, 0, 1))
         return CTL_USAGE;
@@ -130,13 +152,14 @@ static enum ctl_status run(struct ctl *ctl)
         return ctl_misuse(ctl, "--from must not be after --to, or over ten years before it");
     if (ctl->count > 0 && !keyring_name_is_usable(ctl->args[0]))
         return ctl_misuse(ctl, "NAME has 1 to 128 bytes, and no control character");
-    if (!ctl_load(ctl))
-        return CTL_FINDING;
+    const enum ctl_status status = load_and_read_name(ctl, id, &name);
+    if (status != CTL_FINE)
+        return status;
     if (!conf_shares_counts(ctl->conf))
         return ctl_fail(ctl, "usage is kept only with [redis] or state, and usage = yes in [keys]");
-    report.search.id = ctl->count > 0 ? keyring_id(ctl->args[0], id) : NULL;
+    report.search.id = name != NULL ? id : NULL;
     if (!admin_store_open(&store, ctl) || !usage_report_read(&report, &store) ||
-        !check_name(&store, &report))
+        !check_name(&store, &report, name))
         return admin_store_finish(&store, false);
     if (!ctl->conf->usage && report.count == 0) {
         admin_store_fail(&store, "no usage is recorded; set usage = yes in [keys]");

@@ -6,8 +6,7 @@
 #include "ctl/ctl.h"
 
 #define WHO_HELP                                                                                   \
-    "CLIENT is an address, a network, a name from the key file, key:KEY, or a client as top\n"     \
-    "prints it.\n"
+    "CLIENT is an address, a network, a key's name, key:KEY, or a client as top prints it.\n"
 
 struct who {
     enum { WHO_NETWORK, WHO_KEY, WHO_OTHER } kind;

@@ -112,6 +112,8 @@ def test_days_and_months(site, store):
     assert month == run().stdout
     assert daily.splitlines()[-1].split() == ["acme", "2028-03-01", "1", "0", "1"]
     assert january == "name,admitted,refused,cost\nacme,1,0,1\n"
+    assert rows("key=acme") == rows("key:k-acme") == ["acme,1,0,1"]
+    assert "s3cret" not in run("key:s3cret").stderr and run("key=nobody").returncode == 1
     assert run("Support").returncode == 0 and "not a name" in run("nobody").stderr
     for words in ["--to", "2028-02-30"], ["--from", "2028-03", "--to", "2028-02"], ["--to", "x"]:
         assert run(*words).returncode == 2
