@@ -27,8 +27,9 @@ void checkup_handler(struct checkup *checkup, const struct handler *handler);
 const char *checkup_url(struct checkup *checkup, struct fetch *fetch);
 void checkup_redis(struct checkup *checkup);
 void checkup_state(struct checkup *checkup);
-/* For the master that has this hash tag. */
+/* These two are for the master that has this hash tag. */
 void checkup_persistence(struct checkup *checkup, struct admin_store *store, const char *tag);
+void checkup_eviction(struct checkup *checkup, struct admin_store *store, const char *tag);
 void checkup_usage(struct checkup *checkup, struct admin_store *store);
 
 #endif

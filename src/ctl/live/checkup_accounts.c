@@ -1,4 +1,5 @@
-/* checkup_accounts.c: whether the store can keep what customers pay for: long quotas and usage. */
+/* checkup_accounts.c: whether the store can keep what customers pay for: their keys, long quotas
+ * and usage. */
 #include "config.h"
 
 #include <string.h>
@@ -7,14 +8,27 @@
 #include "ctl/live/usage_report.h"
 #include "store/redis/command.h"
 
-/* What would be lost, or NULL if that is little. */
-static const char *at_stake(const struct conf *conf)
+/* What no client's next request would bring back, or NULL. */
+static const char *records_of(const struct conf *conf)
 {
+    if (conf->key_store == KEY_STORE_REDIS)
+        return conf->usage ? "API keys and usage" : "API keys";
+    return conf->usage ? "usage" : NULL;
+}
+
+/* What would be lost, or NULL if that is little. */
+static const char *at_stake(struct ctl *ctl)
+{
+    const struct conf *conf = ctl->conf;
+    const char *records = records_of(conf);
+
     for (const struct limit *limit = conf->limits; limit < conf->limits + conf->limit_count;
          limit++)
         if (limit_longest_window_ms(limit) >= DAY_MS)
-            return conf->usage ? "usage and daily or monthly quotas" : "daily or monthly quotas";
-    return conf->usage ? "usage" : NULL;
+            return ctl_must(arena_printf(&ctl->arena, "%s%sdaily or monthly quotas",
+                                         records != NULL ? records : "",
+                                         records != NULL ? " and " : ""));
+    return records;
 }
 
 static bool read_appends(struct operation *operation, const redisReply *reply)
@@ -32,7 +46,7 @@ static bool read_saves(struct operation *operation, const redisReply *reply)
 
 void checkup_persistence(struct checkup *checkup, struct admin_store *store, const char *tag)
 {
-    const char *lost = at_stake(checkup->ctl->conf);
+    const char *lost = at_stake(checkup->ctl);
     const char *info_words[] = {"INFO", "persistence"};
     const char *config_words[] = {"CONFIG", "GET", "save"};
     const struct redis_command info = {info_words, COUNT_OF(info_words), read_appends};
@@ -52,6 +66,30 @@ void checkup_persistence(struct checkup *checkup, struct admin_store *store, con
                      server != NULL ? server : "Redis",
                      known ? "persistence" : "persistence by an append-only file",
                      known ? "would" : "may", lost);
+}
+
+static bool read_evicts(struct operation *operation, const redisReply *reply)
+{
+    operation->number = reply->type == REDIS_REPLY_STRING &&
+                        strstr(reply->str, "maxmemory_policy:allkeys") != NULL &&
+                        strstr(reply->str, "\nmaxmemory:0\r") == NULL;
+    return true;
+}
+
+void checkup_eviction(struct checkup *checkup, struct admin_store *store, const char *tag)
+{
+    const char *records = records_of(checkup->ctl->conf);
+    const char *words[] = {"INFO", "memory"};
+    const struct redis_command info = {words, COUNT_OF(words), read_evicts};
+    struct operation evicts = {.kind = OP_REDIS, .key = tag, .command = &info};
+
+    if (records == NULL || !admin_store_run(store, &evicts) || evicts.number == 0)
+        return;
+    const char *server = store->backend->ops->server_for(store->backend, tag);
+    checkup_note(
+        checkup, GRADE_WARNING,
+        "%s may evict %s when it is full; set maxmemory-policy to noeviction or volatile-ttl",
+        server != NULL ? server : "Redis", records);
 }
 
 /* A row of zeros, on a day that no report reaches, runs every command that a gateway needs. */

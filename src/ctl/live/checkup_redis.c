@@ -66,6 +66,7 @@ static bool check_master(struct checkup *checkup, struct admin_store *store, con
                      "%s took %" PRId64 "ms, and the timeout is %" PRId64 "ms; raise timeout",
                      server, took_ms, timeout_ms);
     checkup_persistence(checkup, store, client);
+    checkup_eviction(checkup, store, client);
     return true;
 }
 
@@ -119,9 +120,9 @@ static void check_role(struct checkup *checkup, struct admin_store *store)
                      store->trouble);
 }
 
-static void ignore_key(struct key_scan *scan, const char *digest, const char *record)
+static void count_key(struct key_scan *scan, const char *digest, const char *record)
 {
-    (void)scan;
+    scan->operation.number++;
     (void)digest;
     (void)record;
 }
@@ -130,18 +131,25 @@ static void ignore_key(struct key_scan *scan, const char *digest, const char *re
 static void check_keys(struct checkup *checkup, struct admin_store *store)
 {
     struct key_lookup lookup = {.digest = "(check)"};
-    struct key_scan scan = {.visit = ignore_key};
+    struct key_scan scan = {.visit = count_key};
     struct key_tables tables;
     const char *plan = NULL;
 
     key_tables_init(&tables, store->redis.prefix);
     key_scan_begin(&scan, &tables);
-    if (key_directory_look_up(store,
-                              &(struct key_lookups){&lookup, 1, false, &store->ctl->arena}) &&
-        key_directory_plan(store, lookup.digest, &plan) && admin_store_run(store, &scan.operation))
-        checkup_note(checkup, GRADE_OK, "the API keys can be read");
-    else
+    if (!key_directory_look_up(store,
+                               &(struct key_lookups){&lookup, 1, false, &store->ctl->arena}) ||
+        !key_directory_plan(store, lookup.digest, &plan) ||
+        !admin_store_run(store, &scan.operation)) {
         checkup_note(checkup, GRADE_PROBLEM, "API keys cannot be read: %s", store->trouble);
+        return;
+    }
+    checkup_note(checkup, GRADE_OK, "the API keys can be read");
+    if (scan.operation.number == 0 && key_scan_ended(&scan))
+        checkup_note(checkup, GRADE_WARNING,
+                     "there is no API key in %s, so every key is invalid; add or import them, or "
+                     "mend prefix or database",
+                     tables.digests);
 }
 
 static void check_the_rest(struct checkup *checkup, struct admin_store *store)

@@ -108,7 +108,7 @@ static void visit_record(struct key_scan *scan, const char *digest, const char *
         walk->visit(walk->context, digest, &record);
     else if (walk->broken++ == 0)
         ctl_warn("%s has a field, %.8s..., that is not 64 hex digits in lower case with the value "
-                 "EXPIRES NAME",
+                 "EXPIRES NAME; it is left out, so mend it with HSET or HDEL",
                  scan->tables.digests, digest);
 }
 

@@ -33,6 +33,7 @@ def test_the_daemon_and_stint_fcgi_follow_a_customer_with_the_manual_s_acl(site)
     grant(redis, "For API keys")
     redis.client.execute_command("ACL", "LOG", "RESET")
     follow_a_customer(first, second)
+    grant(redis, "For stintctl")
     assert "the API keys can be read" in site.stintctl(first.gateway.ini, "check").stdout
     assert changes(first.gateway) == [] and redis.client.execute_command("ACL", "LOG") == []
 

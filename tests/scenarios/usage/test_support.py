@@ -144,3 +144,14 @@ def test_check_warns_of_long_quotas_without_persistence(site, rate, settings, wa
                          for word in [f"--{name}", *value.split()]])
     done = Steered(site, f"[limit a]\nrate = {rate}\n", redis=redis).run("check")
     assert done.returncode == 0 and ("no persistence" in done.stdout) == warned
+
+
+def test_check_warns_of_a_redis_that_lacks_api_keys_or_could_lose_them(site):
+    redis = site.redis("--maxmemory", "99mb", "--maxmemory-policy", "allkeys-lru")
+    live = Steered(site, "[keys]\nstore = redis\n[limit a]\nper = key\nrate = 9/min\n", redis=redis)
+    doubts = ["would lose API keys", "may evict API keys", "there is no API key"]
+    done = live.run("check")
+    assert done.returncode == 0 and all(doubt in done.stdout for doubt in doubts)
+    redis.client.config_set("maxmemory", 0)
+    live.json("key", "add", "acme")
+    assert not any(doubt in live.run("check").stdout for doubt in doubts[1:])
