@@ -10,6 +10,7 @@ noinst_LIBRARIES = libstintd.a libctl.a
 stintd_SOURCES = src/cmd/stintd.c src/cmd/process.c src/cmd/process.h
 stintctl_SOURCES = src/cmd/stintctl.c
 stintctl_LDADD = libctl.a $(LDADD) $(LIBARCHIVE_LIBS) -lz
+stintctl_LDFLAGS = $(AM_LDFLAGS) $(STINTCTL_LDFLAGS)
 stint_fcgi_SOURCES = src/cmd/stint_fcgi.c src/front/libfcgi.c
 stint_fcgi_LDADD = $(LDADD) -lfcgi
 # The same with its libraries inside, for shared hosting. Only `make stint.cgi` builds it.

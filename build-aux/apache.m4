@@ -23,7 +23,7 @@ AC_DEFUN([STINTD_APACHE], [
             test "$flag" = -pie || APACHE_LDFLAGS="$APACHE_LDFLAGS $flag"
         done
         given_cflags=$CFLAGS given_ldflags=$LDFLAGS given_libs=$LIBS
-        CFLAGS="$APACHE_CPPFLAGS -fPIC $CFLAGS" LDFLAGS="$APACHE_LDFLAGS $LDFLAGS" LIBS=
+        CFLAGS="$APACHE_CPPFLAGS -fPIC $CFLAGS" LDFLAGS="$LDFLAGS $APACHE_LDFLAGS" LIBS=
         AC_LINK_IFELSE([AC_LANG_SOURCE([[
 #include <httpd.h>
 #include <apr_thread_mutex.h>

@@ -6,12 +6,16 @@ set -eu
 
 folder=build/$1
 shift
-# Without optimisation it compiles in a third of the time. With UBSan linked in, a program starts
-# and ends in two thirds of the time, which scenarios do thousands of times.
+# Without optimisation it compiles in a third of the time. With the sanitizers linked in and nothing
+# to relocate, a program starts and ends in half the time, which scenarios do thousands of times.
+# The others keep the shared ASan, so that a scenario can put its own malloc before it.
 if [ "$folder $#" = "build/sanitize 0" ]; then
     set -- CC=gcc CFLAGS="-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" \
-        LDFLAGS=-static-libubsan
+        LDFLAGS="-static-libubsan -no-pie" --disable-hardening
+    export STINTCTL_LDFLAGS=-static-libasan
 fi
+# Full debugging information would take a fifth of the time.
+[ "$folder" != build/release ] || set -- CFLAGS="-O2 -g1" "$@"
 mkdir -p build
 log=$PWD/$folder.log
 : >"$log"

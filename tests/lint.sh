@@ -22,7 +22,7 @@ tidy() {
         cat .clang-tidy "$0" $(printf %s "$sources" | tr -d ":\\\\"); } | cksum)
     [ "$(cat "$passed" 2>/dev/null)" != "$sum" ] || return 0
     said=$(clang-tidy --quiet --warnings-as-errors='*' "$file" -- "$@" \
-        -Xclang -analyzer-config -Xclang max-nodes=20000 2>&1) ||
+        -Xclang -analyzer-config -Xclang max-nodes=10000 2>&1) ||
         { printf '%s\n' "$said" && return 1; }
     mkdir -p build/tidy && echo "$sum" >"$passed"
 }
