@@ -126,6 +126,7 @@ struct oneshot *oneshot_new(const char *program)
     static const int stop_signals[] = {SIGTERM, SIGUSR1};
     struct oneshot *oneshot = calloc(1, sizeof *oneshot);
     struct sigaction action;
+    bool obeys = true;
 
     if (oneshot == NULL || (oneshot->loop = task_loop_new()) == NULL) {
         log_error("event=fatal cause=\"cannot set up the event loop\"");
@@ -142,9 +143,13 @@ struct oneshot *oneshot_new(const char *program)
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
         evsignal_assign(&oneshot->signals[i], oneshot->loop, stop_signals[i], on_stop_signal,
                         oneshot);
-        event_add(&oneshot->signals[i], NULL);
+        obeys &= event_add(&oneshot->signals[i], NULL) == 0;
     }
-    return oneshot;
+    if (obeys)
+        return oneshot;
+    log_error("event=fatal cause=\"cannot watch for signals\"");
+    oneshot_free(oneshot);
+    return NULL;
 }
 
 static void close_gateway(struct oneshot *oneshot)
@@ -306,7 +311,10 @@ bool oneshot_await(struct oneshot *oneshot, int fd)
     bool readable = false;
 
     event_assign(&watch, oneshot->loop, fd, EV_READ, on_readable, &readable);
-    event_add(&watch, NULL);
+    if (event_add(&watch, NULL) != 0) {
+        log_error("event=fatal cause=\"cannot watch for connections\"");
+        return false;
+    }
     while (!readable && !oneshot->stopping)
         event_base_loop(oneshot->loop, EVLOOP_ONCE);
     event_del(&watch);

@@ -174,6 +174,7 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
     struct server *server = calloc(1, sizeof *server);
     struct event_base *loop = task_loop_new();
     struct gateway *gateway = server != NULL && loop != NULL ? gateway_new(loop, conf) : NULL;
+    bool obeys = true;
 
     if (gateway == NULL) {
         log_error("event=fatal cause=\"cannot set up the event loop\"");
@@ -203,9 +204,14 @@ struct server *server_new(struct conf *conf, const struct listener *listener,
                         : signals[i] == SIGUSR2 ? on_replace_signal
                                                 : on_stop_signal,
                         server);
-        event_add(&server->signals[i], NULL);
+        obeys &= event_add(&server->signals[i], NULL) == 0;
     }
     task_init(&server->task, loop, run, server);
+    if (!obeys) {
+        log_error("event=fatal cause=\"cannot watch for signals\"");
+        server_free(server);
+        return NULL;
+    }
     task_wake(&server->task);
     return server;
 }

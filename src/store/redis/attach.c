@@ -11,6 +11,7 @@ static void on_ready(evutil_socket_t fd, short what, void *connection)
         redisAsyncHandleWrite(connection);
 }
 
+/* hiredis takes no error from these. If libevent fails, the call meets its deadline instead. */
 static void start_reading(void *attachment)
 {
     event_add(&((struct attachment *)attachment)->readable, NULL);

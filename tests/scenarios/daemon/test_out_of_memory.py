@@ -1,4 +1,5 @@
 """Each allocation of a request fails in turn. That costs the one request, and nothing leaks."""
+import contextlib
 import itertools
 import signal
 
@@ -195,3 +196,25 @@ def test_a_reload(site, store):
     assert log.lines("event=reload_failed")
     assert sweep.gateway.get("/over", **SENT).status == 429
     sweep.stop()
+
+
+@pytest.mark.once
+def test_a_daemon_that_starts_obeys_its_signals(site):
+    allocator = Allocator(site)
+    gateway = site.stintd("[limit all]\nrate = 9/s", env=allocator.env)
+    for after in itertools.count():
+        if gateway.running:
+            assert gateway.stop() == 0, after
+        gateway.log.path.unlink()
+        allocator.fail(after)
+        with contextlib.suppress(AssertionError):
+            gateway.start()
+        wait_until(lambda: not gateway.running or gateway.log.lines("event=started"), "a start")
+        if not allocator.heal():
+            break
+        if gateway.running:
+            gateway.send_signal(signal.SIGHUP)
+            gateway.log.wait_for("event=reload")
+        else:
+            assert gateway.log.text and not process.SANITIZER_REPORT.search(gateway.log.text)
+    assert after > 20
