@@ -129,6 +129,25 @@ static void check_readable(struct checkup *checkup, const char *path)
                      checkup->gateway.name, path, obstacle);
 }
 
+/* The same holds for the log, which a reload opens again. */
+static void check_log(struct checkup *checkup, const char *path)
+{
+    struct arena *arena = &checkup->ctl->arena;
+    bool in_folder = false;
+
+    /* What /dev/stdout is here says nothing about the daemon's. */
+    if (path == NULL || text_equal(path, "stderr") || text_equal(path, "syslog") ||
+        text_starts(path, "/dev/") || text_starts(path, "/proc/"))
+        return;
+    const char *obstacle = rights_obstacle(arena, &checkup->gateway, path, RIGHT_WRITE, &in_folder);
+    checkup->subject = "log";
+    if (obstacle != NULL)
+        checkup_note(checkup, GRADE_WARNING,
+                     "the gateway's user, %s, cannot open %s again after a rotation, since %s; %s",
+                     checkup->gateway.name, path, obstacle,
+                     in_folder ? "let that user into the folder" : "give the file to that user");
+}
+
 static void check_verdicts(struct checkup *checkup, const struct account *web)
 {
     checkup->subject = "handlers";
@@ -157,6 +176,7 @@ static void check_set_up(struct checkup *checkup, struct account *web)
         check_readable(checkup, conf->files[i].path);
     for (size_t i = 0; i < conf->data_file_count; i++)
         check_readable(checkup, conf->data_files[i]->path);
+    check_log(checkup, conf->log);
     check_socket(checkup, !guessed || guess_web_user(web) ? web : NULL, guessed, running);
     if (conf->redis.enabled)
         checkup_redis(checkup);

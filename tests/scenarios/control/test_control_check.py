@@ -71,6 +71,20 @@ def test_a_web_server_that_may_not_connect(site):
                                                          STRANGER)[2]
 
 
+def test_files_that_a_reload_could_not_open(site):
+    def warnings(log):
+        ini = site.ini(f"[stintd]\nuser = {STRANGER}\nlog = {log}\n[limit a]\nrate = 1/s")
+        ini.chmod(0o600)
+        return "\n".join(line for line in check(site, ini) if line.startswith("warning"))
+
+    log = site.write("old.log", "", 0o644)
+    assert "old.log again after a rotation, since " in warnings(log)
+    site.path.chmod(0o751)
+    assert " 0644; give the file to" in warnings(log) and "cannot read changes" in warnings(log)
+    log.chmod(0o666)
+    assert not any("warning log" in warnings(name) for name in (log, "syslog", "/dev/stdout"))
+
+
 def test_a_handler_that_is_down_closed_or_not_fastcgi(site):
     def ini(address, more=""):
         return site.ini(f"{more}[handler a]\nfastcgi = {address}")
