@@ -121,11 +121,17 @@ TEST(ipv6_is_written_as_the_c_library_writes_it)
             addr.bytes[2 * i] = (uint8_t)(group >> 8);
             addr.bytes[2 * i + 1] = (uint8_t)group;
         }
-        /* C libraries differ on the obsolete form ::192.0.2.1. */
-        if (filled % 64 != 0)
-            assert_string_equal(addr_format(&addr, 32, 128, ours),
-                                inet_ntop(AF_INET6, addr.bytes, theirs, sizeof theirs));
+        struct addr read_back;
+        assert_int_equal(inet_pton(AF_INET6, addr_format(&addr, 32, 128, ours), read_back.bytes),
+                         1);
+        assert_memory_equal(read_back.bytes, addr.bytes, sizeof addr.bytes);
+        /* C libraries differ where the first group is zero, which it is for no remote client. */
+        if (filled % 2 != 0)
+            assert_string_equal(ours, inet_ntop(AF_INET6, addr.bytes, theirs, sizeof theirs));
     }
+    assert_string_equal(reread("0:0:300:0:0:20:0:0", 32, 128), "::300:0:0:20:0:0");
+    assert_string_equal(reread("0:0:300:0:0:0:20:0", 32, 128), "0:0:300::20:0");
+    assert_string_equal(reread("0:1:2:3:4:5:6:7", 32, 128), "0:1:2:3:4:5:6:7");
     assert_string_equal(reread("::", 32, 128), "::");
     assert_string_equal(reread("::1", 32, 128), "::1");
     assert_string_equal(reread("::c000:201", 32, 128), "::192.0.2.1");
