@@ -93,7 +93,7 @@ static bool ask(struct visit *visit, request_rec *r, enum module_question questi
 /* A proxied application gets no variables, and suexec strips ours, so each is a header too. */
 static const struct identity {
     const char *variable, *header;
-} identities[] = {{"STINTD_KEY_NAME", "Stintd-Key-Name"}, {"STINTD_PLAN", "Stintd-Plan"}, {NULL}};
+} identities[] = {{"STINTD_KEY_NAME", "Stintd-Key-Name"}, {"STINTD_PLAN", "Stintd-Plan"}, {0}};
 
 /* Applications read any punctuation in a header's name as an underscore. */
 static bool reads_as(const char *name, const char *variable)

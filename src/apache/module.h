@@ -17,6 +17,11 @@
 
 #include "proto/module.h"
 
+/* APR's macros for brigades cast `volatile` away, and clang blames their caller. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wcast-qual"
+#endif
+
 APLOG_USE_MODULE(stintd);
 
 struct daemon;
