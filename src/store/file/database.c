@@ -155,7 +155,10 @@ static int check_length(struct database *database, off_t length)
     const off_t whole = used > (off_t)database->size ? used : (off_t)database->size;
     if (length < used)
         return CUT_SHORT;
-    return length == whole || ftruncate(database->fd, whole) == 0 ? 0 : errno;
+    if (length != whole && ftruncate(database->fd, whole) != 0)
+        return errno;
+    /* Mapped anew, since POSIX does not promise that a mapping shows what a file gains later. */
+    return length < whole ? mdb_env_set_mapsize(database->env, database->size) : 0;
 }
 
 static int commit(struct database *database)
