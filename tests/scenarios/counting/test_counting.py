@@ -85,7 +85,7 @@ def test_one_evalsha_decides_a_request_and_every_key_has_a_ttl(site):
     assert gateway.get().status == 200
     redis.client.config_resetstat()
     assert [gateway.get(addr=f"192.0.2.{n}").status for n in range(2, 6)] == [200] * 4
-    assert (redis.calls("evalsha"), redis.calls("eval")) == (4, 0)
+    assert (redis.calls("evalsha"), redis.script_misses()) == (4, 0)
     assert len(redis.keys()) == 5 * len(ALGORITHMS) * 2
     assert all(0 < redis.client.pttl(key) <= 2 * WEEK_MS for key in redis.keys())
 

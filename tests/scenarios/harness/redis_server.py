@@ -37,6 +37,12 @@ class Redis(process.Server):
         """How often the server has run a command, such as "evalsha"."""
         return self.client.info("commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)
 
+    def script_misses(self) -> int:
+        """How often EVALSHA found no script. Counting EVAL would include each read of the bans."""
+        # As text, since redis-py gives "count=1" or {"count": 1}, by its version.
+        entry = str(self.client.info("errorstats").get("errorstat_NOSCRIPT", 0))
+        return int("".join(filter(str.isdigit, entry)))
+
     def close(self) -> int:
         self.client.connection_pool.disconnect()
         # Redis would act on SIGTERM only at its next tick, and has nothing to save.

@@ -51,7 +51,8 @@ def test_keys_spread_over_all_nodes_from_the_manual_s_example(site, cluster, kin
         assert gateway.statuses(3, addr=f"192.0.2.{number}") == COUNTED
     assert all(len(node.keys()) >= 5 for node in cluster.nodes) and len(cluster.keys()) == 30
     # The daemon's greeting may cross the first request.
-    assert all(1 <= node.calls("eval") <= 2 for node in cluster.nodes)
+    assert all(1 <= node.script_misses() <= 2 for node in cluster.nodes)
+    assert all(node.calls("evalsha") >= 2 * len(node.keys()) for node in cluster.nodes)
     assert not any("errorstat_MOVED" in node.client.info("errorstats") for node in cluster.nodes)
 
 
